@@ -1,0 +1,78 @@
+# The boundary with Rust: threads, progress, Ctrl-C, and failures as conditions.
+#
+# No R condition may unwind through Rust. Callbacks therefore catch theirs and keep them here,
+# and `call_core()` raises them once Rust has returned.
+
+# Calls `work(session)`, which calls Rust. `names` labels what a failure's position refers to.
+call_core <- function(work, control, rows, names = NULL) {
+  caught <- NULL
+  warnings <- list()
+  keep <- function(condition) {
+    caught <<- condition
+    NULL
+  }
+  hold <- function(warning) {
+    warnings[[paste0(":", conditionMessage(warning))]] <<- warning
+    tryInvokeRestart("muffleWarning")
+  }
+  guard <- function(expr) {
+    tryCatch(withCallingHandlers(expr, warning = hold), error = keep, interrupt = keep)
+  }
+  progress <- if (control$progress) new_progress(rows)
+  watch <- function(pass, done) {
+    guard({
+      Sys.sleep(0) # R looks for an interrupt here.
+      if (!is.null(progress)) progress$show(pass, done)
+      TRUE
+    })
+  }
+
+  result <- work(list(threads = thread_count(control), watch = watch, guard = guard))
+  if (!is.null(progress)) progress$clear()
+  for (held in warnings) warning(held)
+  if (is.list(result) && !is.null(result[["failure"]])) raise_failure(result, caught, names)
+  result
+}
+
+raise_failure <- function(result, caught, names) {
+  name <- backticked(names[result$at])
+  switch(result$failure,
+    stopped = if (inherits(caught, "error")) stop(caught) else pass_on_interrupt(),
+    invalid_start = abort(
+      "start", "`start` gives means outside the range of the family. Give other values, or none."
+    ),
+    no_valid_start = abort(
+      "start", "No coefficients were found that keep every mean in the range of the family, ",
+      "with a finite deviance. Give them in `start`."
+    ),
+    overflow = abort(
+      "data", "The values of ", name, " are too large to square. Rescale the column."
+    ),
+    corrupt_codes = abort("data", "The factor ", name, " has codes that are none of its levels.")
+  )
+}
+
+pass_on_interrupt <- function() {
+  signalCondition(structure(list(), class = c("interrupt", "condition")))
+  invokeRestart("abort")
+}
+
+# One line on the console, which appears after `delay` seconds and is wiped at the end.
+new_progress <- function(rows, delay = 1) {
+  began <- proc.time()[[3]]
+  width <- 0
+  draw <- function(text, end = "") {
+    width <<- max(width, nchar(text))
+    cat("\r", formatC(text, width = -width), end, sep = "", file = stderr())
+  }
+  list(
+    show = function(pass, done) {
+      seconds <- proc.time()[[3]] - began
+      if (seconds < delay) return()
+      stage <- if (pass == 0) "Reading" else paste("Pass", pass)
+      share <- min(100, 100 * done / rows)
+      draw(sprintf("%s: %.0f%% of %s rows, %.0f s so far", stage, share, counted(rows), seconds))
+    },
+    clear = function() if (width > 0) draw("", end = "\r")
+  )
+}

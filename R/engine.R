@@ -1,0 +1,51 @@
+# From a frame, a blueprint and a family to estimates.
+
+# The lists that Rust reads. Nothing in them is a copy of a column.
+core_problem <- function(frame, blueprint, family, control) {
+  response <- prepare_response(frame, family, control)
+  list(design = core_design(frame, blueprint), response = response, family = family)
+}
+
+run_fit <- function(problem, column_names, start, control) {
+  response <- problem$response
+  summary <- response$summary
+  settings <- list(
+    tolerance = control$tolerance, passes = control$passes, start = start,
+    typical_predictor = response$typical$predictor, dispersion = fixed_dispersion(problem$family),
+    used_rows = summary$used_rows, offsets = if (length(response$offsets) > 0) summary$offsets
+  )
+  work <- function(session) {
+    family <- core_family(problem$family, response$native, session)
+    rust_fit(problem$design, response, family, settings, session)
+  }
+  call_core(work, control, row_count(problem$design), column_names)
+}
+
+# The design times each column of `coefficients`, as one vector.
+design_times <- function(design, coefficients, control) {
+  work <- function(session) rust_multiply(design, coefficients, NCOL(coefficients), session)
+  call_core(work, control, row_count(design))
+}
+
+# The length of each row of the design times `matrix`.
+design_norms <- function(design, matrix, control) {
+  call_core(function(session) rust_row_norms(design, matrix, session), control, row_count(design))
+}
+
+# The linear predictor of the frame's rows. Redundant columns count for nothing.
+linear_predictor <- function(frame, design, coefficients, control) {
+  predictor <- design_times(design, replace(coefficients, is.na(coefficients), 0), control)
+  for (offset in frame_offsets(frame)) predictor <- predictor + used_values(offset, frame)
+  predictor
+}
+
+checked_start <- function(start, column_names) {
+  if (is.null(start)) return(NULL)
+  count <- length(column_names)
+  if (!is.numeric(start) || length(start) != count || any(is.infinite(start))) {
+    wanted <- paste0(count, " finite numbers, one for each of ", listed(backticked(column_names)))
+    refuse_argument("start", wanted, start)
+  }
+  # NA is what an earlier fit has for a redundant column.
+  replace(as.double(start), is.na(start), 0)
+}

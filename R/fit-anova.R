@@ -1,0 +1,122 @@
+#' Analysis of deviance
+#'
+#' As [anova.glm()]: for one fit, its terms added in order; for several, each against the one
+#' before.
+#'
+#' @param object A fit from [sgd()] or [sgd_xy()].
+#' @param ... Further fits of the same response and rows.
+#' @param dispersion `NULL` for that of the largest model, or a positive number.
+#' @param test A string: `"Chisq"` (or `"LRT"`), `"F"`, `"Rao"` or `"Cp"`. `FALSE` gives none.
+#'   `NULL` means `"F"` where the dispersion is estimated, and else `"Chisq"`.
+#' @return A data frame of class `anova`.
+#' @examples
+#' fit <- sgd(breaks ~ wool + tension, warpbreaks, "poisson")
+#' anova(fit)
+#' anova(fit, update(fit, . ~ . + wool:tension))
+#' @export
+anova.sgd_fit <- function(object, ..., dispersion = NULL, test = NULL) {
+  fits <- list(object, ...)
+  check_comparable(fits)
+  largest <- fits[[which.min(vapply(fits, df.residual, 0))]]
+  estimated <- is.null(fixed_dispersion(largest$family))
+  if (!is.null(dispersion)) check_positive(dispersion, "dispersion")
+  test <- test %||% if (estimated && is.null(dispersion)) "F" else "Chisq"
+  if (!isFALSE(test)) test <- match_choice(test, c("Chisq", "LRT", "F", "Rao", "Cp"), "test")
+
+  sequential <- length(fits) == 1
+  models <- if (sequential) nested_models(object) else fits
+  freedom <- vapply(models, `[[`, 0, "df.residual")
+  deviance <- vapply(models, `[[`, 0, "deviance")
+  table <- data.frame(freedom, deviance, c(NA, -diff(freedom)), c(NA, -diff(deviance)))
+  names(table) <- c("Resid. Df", "Resid. Dev", "Df", "Deviance")
+  if (sequential) {
+    table$Deviance <- pmax(table$Deviance, 0)
+    table <- `row.names<-`(table[c(3, 4, 1, 2)], make.unique(names(models)))
+  }
+  if (identical(test, "Rao")) {
+    table$Rao <- c(NA, unlist(Map(score_statistic, models[-length(models)], models[-1])))
+  }
+  if (!isFALSE(test) && !(test == "F" && estimated && largest$df.residual == 0)) {
+    scale_freedom <- if (estimated) largest$df.residual else Inf
+    table <- stat.anova(table, test, dispersion %||% largest$dispersion, scale_freedom, largest$rows)
+  }
+  structure(table, heading = anova_heading(fits), class = c("anova", "data.frame"))
+}
+
+response_label <- function(fit) if (is.null(fit$terms)) "y" else deparse1(fit$terms[[2]])
+
+check_comparable <- function(fits) {
+  for (i in seq_along(fits)[-1]) {
+    if (!inherits(fits[[i]], "sgd_fit")) {
+      name <- c(names(fits)[i], "")[1]
+      if (nzchar(name)) abort("argument", "Unknown argument `", name, "`.", argument = name)
+      refuse_argument("...", "fits from `sgd()`", fits[[i]])
+    }
+  }
+  differ <- function(part) length(unique(lapply(fits, part))) > 1
+  if (differ(response_label)) abort("argument", "The fits have different responses.")
+  if (differ(function(fit) fit$rows)) {
+    abort("argument", "The fits use different numbers of rows. Missing values are the usual cause.")
+  }
+}
+
+anova_heading <- function(fits) {
+  if (length(fits) > 1) {
+    models <- vapply(fits, function(fit) call_text(if (is.null(fit$terms)) fit$call else formula(fit)), "")
+    numbered <- paste0("Model ", format(seq_along(fits)), ": ", models, collapse = "\n")
+    return(c("Analysis of Deviance Table\n", numbered))
+  }
+  family <- fits[[1]]$family
+  paste0(
+    "Analysis of Deviance Table\n\nModel: ", family$family, ", link: ", family$link,
+    "\n\nResponse: ", response_label(fits[[1]]), "\n\nTerms added sequentially (first to last)\n\n"
+  )
+}
+
+# The fit with none of its terms, with the first, and so on. Each is the whole fit but for its
+# coefficients, deviance and freedom, and the `terms_kept`.
+nested_models <- function(fit) {
+  blueprint <- fit$blueprint
+  terms <- unique(blueprint$assign[blueprint$assign > 0])
+  frame <- fit_frame(fit)
+  problem <- fit_problem(fit, frame)
+  control <- `[[<-`(fit$control, "passes", NULL)
+  models <- lapply(seq_along(terms), function(count) {
+    fit$terms_kept <- terms[seq_len(count - 1)]
+    problem$design <- model_design(fit, frame)
+    result <- run_fit(problem, blueprint$column_names, NULL, control)
+    if (!result$outcome %in% c("converged", "separated")) {
+      label <- backticked(blueprint$term_labels[terms[count]])
+      warn("not_converged", "The model of the terms before ", label, " has not converged.")
+    }
+    fit$coefficients <- result$coefficients
+    fit$deviance <- if (count == 1) fit$null.deviance else result$deviance
+    fit$df.residual <- fit$nobs - sum(!result$aliased)
+    fit
+  })
+  `names<-`(c(models, list(fit)), c("NULL", blueprint$term_labels[terms]))
+}
+
+model_design <- function(model, frame) {
+  blueprint <- model$blueprint
+  if (is.null(model$terms_kept)) return(core_design(frame, blueprint))
+  partial_design(frame, blueprint, model$terms_kept, blueprint$intercept)
+}
+
+# Rao's statistic: how much of the smaller model's working residuals the larger one explains.
+score_statistic <- function(first, second) {
+  if (first$df.residual < second$df.residual) return(-score_statistic(second, first))
+  frame <- fit_frame(first)
+  problem <- fit_problem(first, frame)
+  problem$design <- model_design(first, frame)
+  rows <- fitted_rows(first, frame, problem)
+  response <- list(
+    values = working_residuals(rows, first$family), weights = working_weights(rows, first$family),
+    prepared = TRUE, native = "constant", summary = problem$response$summary,
+    typical = list(predictor = 0)
+  )
+  design <- model_design(second, fit_frame(second))
+  regression <- list(design = design, response = response, family = as_family("gaussian"))
+  result <- run_fit(regression, second$blueprint$column_names, NULL, second$control)
+  result$null_deviance - result$deviance
+}

@@ -1,0 +1,109 @@
+# The fit object, and the warnings that come with it.
+
+# Raise this, and migrate older fits, when a field changes its meaning.
+format_version <- 1L
+
+new_fit <- function(result, problem, frame, blueprint, control) {
+  names <- blueprint$column_names
+  family <- problem$family
+  used_rows <- problem$response$summary$used_rows
+  rank <- sum(!result$aliased)
+  coefficients <- replace(result$coefficients, result$aliased, NA)
+  names(coefficients) <- names
+  freedom <- used_rows - rank
+  deviance <- max(result$deviance, 0)
+  fit <- list(
+    format_version = format_version, method = "auto", coefficients = coefficients, rank = rank,
+    family = family, deviance = deviance, null.deviance = null_deviance(result, problem, frame),
+    aic = family_aic(problem, frame, coefficients, deviance, control) + 2 * rank,
+    dispersion = fixed_dispersion(family) %||% if (freedom > 0) result$pearson / freedom else NaN,
+    nobs = used_rows, rows = row_count(frame), df.residual = freedom,
+    df.null = used_rows - blueprint$intercept,
+    distance = result$distance, converged = isTRUE(result$distance <= control$tolerance),
+    outcome = result$outcome, passes = result$passes,
+    unscaled = result$covariance, root = result$root, aliases = result$aliases,
+    refined = result$refined, trace = list(steps = result$steps, path = result$path),
+    na.action = frame$na.action, contrasts = blueprint$codings, blueprint = blueprint,
+    control = control
+  )
+  class(fit) <- "sgd_fit"
+  fit
+}
+
+null_deviance <- function(result, problem, frame) {
+  response <- problem$response
+  if (response$typical$exact || length(response$offsets) > 0 || !problem$design$intercept) {
+    return(max(result$null_deviance, 0))
+  }
+  # The mean lies outside the link's range, where only the family's own function can go.
+  values <- response_values(response, frame)
+  mean <- rep(response$summary$mean, length(values$y))
+  sum(problem$family$dev.resids(values$y, mean, values$weights))
+}
+
+family_aic <- function(problem, frame, coefficients, deviance, control) {
+  family <- problem$family
+  response <- problem$response
+  aic_from_sums(family, response, deviance, !is.null(frame_weights(frame))) %||% {
+    if (!is.function(family$aic)) return(NA_real_)
+    values <- response_values(response, frame)
+    mu <- family$linkinv(linear_predictor(frame, problem$design, coefficients, control))
+    trials <- response$trials %||% rep(1, length(mu))
+    aic <- in_context(
+      family$aic(values$y, trials, mu, values$weights, deviance),
+      "family", "The function `aic` of the family in `model` failed"
+    )
+    as.double(aic)
+  }
+}
+
+warn_about_fit <- function(fit, result, response) {
+  if (fit$family$family == "binomial" && !response$summary$whole) {
+    warn(
+      "response", "The numbers of successes or of trials are not all whole. For proportions, ",
+      "give the trials in `weights`, or use `model = quasibinomial`."
+    )
+  }
+  if (is.nan(fit$dispersion)) {
+    warn("saturated", "With as many coefficients as rows, there are no standard errors.")
+  }
+  if (fit$outcome == "separated") {
+    warn_separation(fit$blueprint, result$shares)
+  } else if (!fit$converged) {
+    warn("not_converged", "The fit has not converged: ", shortfall(fit), ".", distance = fit$distance)
+  }
+}
+
+# Why a fit has no certificate.
+shortfall <- function(fit) {
+  gap <- if (is.finite(fit$distance)) {
+    paste("up to", format(fit$distance, digits = 2), "standard errors from the optimum")
+  } else {
+    "at an unknown distance from the optimum"
+  }
+  switch(fit$outcome,
+    separated = "some estimates are infinite (separation)",
+    boundary = paste0(
+      "the likelihood is highest at the edge of the means that the ", fit$family$link,
+      " link allows, where standard errors do not hold"
+    ),
+    out_of_passes = paste0("`passes = ", fit$control$passes, "` left it ", gap),
+    paste("further steps bring no gain, and it stopped", gap)
+  )
+}
+
+# `shares` are the columns' parts in the direction along which the likelihood rises for ever.
+warn_separation <- function(blueprint, shares) {
+  columns <- order(shares, decreasing = TRUE)[seq_len(sum(shares >= 0.01 * max(shares)))]
+  if (any(blueprint$assign[columns] > 0)) columns <- columns[blueprint$assign[columns] > 0]
+  terms <- c("(Intercept)", blueprint$term_labels)[unique(blueprint$assign[columns]) + 1]
+  names <- blueprint$column_names[columns]
+  warn(
+    c("separation", "not_converged"),
+    "Separation in ", listed(backticked(terms), 12),
+    if (!identical(names, terms)) c(" (", listed(backticked(names)), ")"),
+    ": some rows are predicted perfectly, so these estimates are infinite. ",
+    "Their printed values and standard errors mean nothing.",
+    terms = terms, coefficients = names
+  )
+}

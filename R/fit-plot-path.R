@@ -1,0 +1,101 @@
+# The plots of a fit's path and of its convergence.
+
+most_panels <- 9
+
+# The start, at step 0, is drawn a little before the first batch on a logarithmic axis.
+path_steps <- function(fit) {
+  steps <- fit$trace$steps
+  replace(steps, 1, steps[2] / 2)
+}
+
+# Each shown coefficient's distance from its final value, in standard errors: a column for each.
+path_distances <- function(fit, shown) {
+  t((fit$trace$path[shown$position, , drop = FALSE] - shown$estimate) / shown$error)
+}
+
+open_path_plot <- function(fit, ylim, log = "x") {
+  graphics::plot.new()
+  graphics::plot.window(range(path_steps(fit)), ylim, log = log)
+}
+
+draw_step_axis <- function(fit) {
+  at <- grDevices::axisTicks(graphics::par("usr")[1:2], log = TRUE, nint = 3)
+  unit <- findInterval(at, c(1e3, 1e6, 1e9))
+  graphics::axis(1, at, paste0(at / 1000^unit, c("", "k", "M", "G")[unit + 1]))
+  graphics::abline(v = fit$rows, lty = 3, col = plot_colours[["guide"]])
+  graphics::box()
+}
+
+step_label <- "Rows read (dotted: end of the implicit pass)"
+
+plot_path <- function(fit, shown, main) {
+  if (length(shown$name) <= most_panels) return(plot_path_panels(fit, shown, main))
+  steps <- path_steps(fit)
+  distances <- asinh(path_distances(fit, shown))
+  open_path_plot(fit, range(distances, asinh(c(-3, 3))))
+  shade_band(asinh(c(-1, 1) * shown$margin[1] / shown$error[1]))
+  opacity <- min(0.7, 2.5 / sqrt(ncol(distances)))
+  graphics::matlines(steps, distances, lty = 1, col = grDevices::adjustcolor(plot_colours[["line"]], opacity))
+  slowest <- utils::head(order(-abs(distances[match(fit$rows, fit$trace$steps), ])), 3)
+  colours <- c(plot_colours[["accent"]], "#8E2C8E", "black")
+  graphics::matlines(steps, distances[, slowest], lty = 1, lwd = 2, col = colours)
+  graphics::legend(
+    "topright", shortened(shown$name[slowest], 24),
+    col = colours, lwd = 2, cex = 0.8, bg = "white", box.lty = 0, title = "Furthest after the pass"
+  )
+  ticks <- c(-10^(12:0), 0, 10^(0:12))
+  graphics::axis(2, asinh(ticks), sprintf("%g", ticks))
+  draw_step_axis(fit)
+  graphics::title(main %||% paste("Paths of", length(shown$name), "coefficients"), xlab = step_label)
+  graphics::title(ylab = "Standard errors from the final estimate", line = 3.6)
+}
+
+shade_band <- function(limits) {
+  across <- 10^graphics::par("usr")[1:2]
+  graphics::rect(across[1], limits[1], across[2], limits[2], col = plot_colours[["band"]], border = NA)
+}
+
+plot_path_panels <- function(fit, shown, main) {
+  count <- length(shown$name)
+  before <- graphics::par(c("mfrow", "cex", "oma"))
+  on.exit(graphics::par(before))
+  graphics::par(mfrow = grDevices::n2mfrow(count), mar = c(2.2, 5, 2, 1), oma = c(2, 0, 2, 0))
+  for (k in seq_len(count)) {
+    path <- fit$trace$path[shown$position[k], ]
+    band <- shown$estimate[k] + c(-1, 1) * shown$margin[k]
+    # The start would flatten the rest.
+    open_path_plot(fit, range(path[-1], band))
+    shade_band(band)
+    graphics::lines(path_steps(fit), path, col = plot_colours[["line"]], lwd = 1.8)
+    graphics::axis(2)
+    draw_step_axis(fit)
+    graphics::title(shortened(shown$name[k], 28), font.main = 1, cex.main = 1.1)
+  }
+  graphics::mtext(step_label, 1, 0.6, outer = TRUE, cex = 0.85)
+  graphics::mtext(main %||% "Path of the estimates", 3, 0.3, outer = TRUE, font = 2)
+}
+
+plot_convergence <- function(fit, shown, main) {
+  steps <- path_steps(fit)
+  last <- length(steps)
+  tolerance <- fit$control$tolerance
+  floor <- min(1e-10, tolerance)
+  worst <- pmax(apply(abs(path_distances(fit, shown)), 1, max), floor)
+  worst[last] <- if (is.finite(fit$distance)) max(fit$distance, floor) else NA
+  open_path_plot(fit, range(worst, tolerance, 1, finite = TRUE), log = "xy")
+  graphics::abline(h = tolerance, lty = 2, col = plot_colours[["guide"]])
+  graphics::lines(steps, worst, col = "grey70")
+  stage <- replace(1 + (steps > fit$rows), last, 3)
+  colours <- c(plot_colours[c("line", "accent")], "black")
+  graphics::points(steps, worst, pch = c(16, 17, 8)[stage], col = colours[stage])
+  graphics::legend(
+    "bottomleft", c("Implicit pass", "Corrections", "Certificate", "Tolerance"),
+    pch = c(16, 17, 8, NA), lty = c(NA, NA, NA, 2), col = c(colours, plot_colours[["guide"]]),
+    cex = 0.8, bg = "white", box.lty = 0, inset = 0.02
+  )
+  ticks <- grDevices::axisTicks(graphics::par("usr")[3:4], log = TRUE)
+  graphics::axis(2, ticks, sprintf("%g", ticks))
+  draw_step_axis(fit)
+  graphics::title(main %||% if (fit$converged) "Convergence" else "Not converged", xlab = step_label)
+  graphics::title(ylab = "Worst distance, in standard errors", line = 3.6)
+}

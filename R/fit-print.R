@@ -1,0 +1,129 @@
+#' Summarise a fit
+#'
+#' The table of a [glm()] fit, and one line on the certificate.
+#'
+#' @param object A fit from [sgd()] or [sgd_xy()].
+#' @inheritParams vcov.sgd_fit
+#' @param dispersion `NULL`, or a positive number to use in place of the fit's dispersion.
+#' @param correlation `TRUE` or `FALSE`: whether to add the estimates' correlations.
+#' @param x A fit, or its summary.
+#' @param digits A whole number of significant digits.
+#' @param ... For printing a summary, arguments of [printCoefmat()]. Otherwise empty.
+#' @return `summary()` returns a list of class `summary.sgd_fit`, with the fields of
+#'   [summary.glm()] that do not grow with the rows. `coef()` of it is the four-column table.
+#' @examples
+#' fit <- sgd(weight ~ Time + Diet, ChickWeight)
+#' summary(fit)
+#' coef(summary(fit, cluster = ~Chick))
+#' @export
+summary.sgd_fit <- function(object, type = NULL, cluster = NULL, dispersion = NULL,
+                            correlation = FALSE, ...) {
+  check_no_dots(...)
+  check_flag(correlation, "correlation")
+  type <- variance_type(type, cluster)
+  estimated <- is.null(dispersion) && is.null(fixed_dispersion(object$family))
+  if (!is.null(dispersion)) {
+    check_positive(dispersion, "dispersion")
+    object$dispersion <- dispersion
+  }
+  aliased <- is.na(object$coefficients)
+  covariance <- vcov(object, type, cluster, complete = FALSE)
+  estimate <- object$coefficients[!aliased]
+  error <- sqrt(diag(covariance))
+  statistic <- estimate / error
+  freedom <- if (!estimated) Inf else if (object$df.residual > 0) object$df.residual else NaN
+  table <- cbind(estimate, error, statistic, 2 * pt(-abs(statistic), freedom))
+  letter <- if (estimated) "t" else "z"
+  colnames(table) <- c("Estimate", "Std. Error", paste(letter, "value"), sprintf("Pr(>|%s|)", letter))
+  unscaled <- object$unscaled[!aliased, !aliased, drop = FALSE]
+  dimnames(unscaled) <- dimnames(covariance)
+  shared <- c(
+    "call", "terms", "family", "deviance", "aic", "contrasts", "df.residual", "null.deviance",
+    "df.null", "dispersion", "distance", "converged", "passes", "na.action"
+  )
+  summary <- c(unclass(object)[intersect(shared, names(object))], list(
+    coefficients = table, aliased = aliased, cov.unscaled = unscaled, cov.scaled = covariance,
+    df = c(object$rank, object$df.residual, length(aliased)), type = type,
+    correlation = if (correlation) covariance / outer(error, error),
+    dropped = dropped_line(object), certificate = certificate_line(object)
+  ))
+  structure(summary, class = "summary.sgd_fit")
+}
+
+certificate_line <- function(fit) {
+  if (!fit$converged) return(paste0("Not converged after ", fit$passes, " passes: ", shortfall(fit), "."))
+  bound <- max(fit$distance, 1e-9)
+  unit <- 10^floor(log10(bound))
+  paste0(
+    "Certified within ", format(ceiling(bound / unit - 1e-9) * unit),
+    " standard errors of the optimum, in ", fit$passes, " passes."
+  )
+}
+
+dropped_line <- function(fit) {
+  text <- fit$dropped %||% naprint(fit$na.action)
+  if (nzchar(text)) paste0("  (", text, ")")
+}
+
+call_text <- function(call) paste(deparse(call), collapse = "\n")
+
+#' @rdname summary.sgd_fit
+#' @export
+print.sgd_fit <- function(x, digits = max(3, getOption("digits") - 3), ...) {
+  cat("\nCall:  ", call_text(x$call), "\n\n", sep = "")
+  if (length(x$coefficients) == 0) {
+    cat("No coefficients\n")
+  } else {
+    cat("Coefficients:\n")
+    print(noquote(format(x$coefficients, digits = digits)), print.gap = 2)
+  }
+  figure <- function(value) format(signif(value, digits))
+  writeLines(c(
+    "",
+    paste0("Degrees of Freedom: ", x$df.null, " Total (i.e. Null);  ", x$df.residual, " Residual"),
+    dropped_line(x),
+    paste("Null Deviance:    ", figure(x$null.deviance)),
+    paste("Residual Deviance:", figure(x$deviance), "\tAIC:", figure(x$aic)),
+    certificate_line(x)
+  ))
+  invisible(x)
+}
+
+#' @rdname summary.sgd_fit
+#' @export
+print.summary.sgd_fit <- function(x, digits = max(3, getOption("digits") - 3), ...) {
+  cat("\nCall:\n", call_text(x$call), "\n\n", sep = "")
+  print_coefficients(x, digits, ...)
+  deviances <- format(c(x$null.deviance, x$deviance), digits = max(5, digits + 1))
+  writeLines(c(
+    "",
+    sprintf("(Dispersion parameter for %s family taken to be %s)", x$family$family, format(x$dispersion)),
+    "",
+    sprintf(
+      "%8s deviance: %s  on %s  degrees of freedom",
+      c("Null", "Residual"), deviances, format(c(x$df.null, x$df.residual))
+    ),
+    x$dropped,
+    paste("AIC:", format(x$aic, digits = max(4, digits + 1))),
+    "", x$certificate, ""
+  ))
+  if (NROW(x$correlation) > 1) {
+    cat("Correlation of Coefficients:\n")
+    print(round(x$correlation, 2))
+  }
+  invisible(x)
+}
+
+print_coefficients <- function(summary, digits, ...) {
+  aliased <- summary$aliased
+  if (length(aliased) == 0) return(cat("No Coefficients\n"))
+  notes <- c(
+    if (any(aliased)) sprintf("(%d not defined because of singularities)", sum(aliased)),
+    switch(summary$type, robust = "(robust standard errors)", cluster = "(clustered standard errors)")
+  )
+  writeLines(paste(c("Coefficients:", notes), collapse = " "))
+  table <- matrix(NA_real_, length(aliased), 4)
+  dimnames(table) <- list(names(aliased), colnames(summary$coefficients))
+  table[!aliased, ] <- summary$coefficients
+  printCoefmat(table, digits = digits, na.print = "NA", ...)
+}

@@ -1,0 +1,62 @@
+# The rows of a fit: how it keeps them, and how it gets them back.
+
+# A data.table can be changed in place. This copy of the list of columns, though not of the
+# columns, is safe from a column being added, replaced or renamed.
+detached_table <- function(data) {
+  if (!inherits(data, "data.table")) return(data)
+  columns <- .subset(data, seq_along(data))
+  structure(columns, row.names = .row_names_info(data, 0L), class = class(data)[])
+}
+
+fingerprints <- function(variables) {
+  vapply(variables, function(x) rust_fingerprint(if (is.character(x)) as_codes(x) else x), 0)
+}
+
+# The frame as a fit stores it. Columns of the data stay in the formula's environment alone, so
+# that saveRDS() writes them once.
+stored_frame <- function(frame, raw_variables, data) {
+  frame$variables <- raw_variables
+  if (inherits(data, "data.table")) frame$fingerprints <- fingerprints(raw_variables)
+  frame$variables[frame$borrowed] <- list(NULL)
+  frame[c("present", "text", "first_missing")] <- NULL
+  frame
+}
+
+fit_data <- function(fit) {
+  if (!is.null(fit$frame$data_name)) environment(fit$terms)[[fit$frame$data_name]]
+}
+
+# The fitted rows, with the variables as the user gave them.
+raw_frame <- function(fit) {
+  frame <- fit$frame
+  if (is.null(frame)) {
+    abort("stripped", "This needs the fitted rows, which `sgd_strip()` has removed.")
+  }
+  borrowed <- frame$borrowed
+  frame$variables[borrowed] <- .subset(fit_data(fit), names(frame$variables)[borrowed])
+  if (!is.null(frame$fingerprints)) {
+    changed <- names(which(fingerprints(frame$variables) != frame$fingerprints))
+    if (length(changed) > 0) {
+      abort(
+        "changed", "The data.table was changed in place after the fit, in ",
+        listed(backticked(changed)), ". Fit it again, or fit a `data.table::copy()`."
+      )
+    }
+  }
+  frame
+}
+
+modelled_variables <- function(frame, blueprint) {
+  positions <- c(frame$response, blueprint$predictors, frame$offsets, weights_position(frame))
+  unique(positions[positions > 0])
+}
+
+fit_frame <- function(fit) {
+  frame <- raw_frame(fit)
+  with_readable(frame, modelled_variables(frame, fit$blueprint))
+}
+
+fit_problem <- function(fit, frame = fit_frame(fit)) {
+  # A family's `initialize` has had its say at the fit.
+  suppressWarnings(core_problem(frame, fit$blueprint, fit$family, fit$control))
+}

@@ -1,0 +1,91 @@
+# The private environment of a fit's formula. It binds the data and the objects that the call
+# names, so that the call can be evaluated again, and holds nothing else of the caller's.
+
+data_masked <- c("weights", "offset", "subset")
+
+# `arguments` are the evaluated arguments; `masked` are the expressions evaluated in the data.
+private_scope <- function(call, arguments, masked, columns, formula_env, caller) {
+  scope <- new.env(parent = topenv(formula_env))
+  given <- as.list(call)[-1]
+  given <- given[!names(given) %in% c("formula", data_masked)]
+  symbols <- vapply(given, is.symbol, NA)
+  bind_objects(scope, given[!symbols], character(), caller)
+  bind_objects(scope, masked, columns, formula_env)
+  for (name in names(given)[symbols]) assign(as.character(given[[name]]), arguments[[name]], scope)
+  scope
+}
+
+bind_objects <- function(scope, expressions, columns, env) {
+  names <- object_names(as.call(c(quote(list), expressions)))
+  for (name in names[!names %in% c("list", columns)]) {
+    # An argument that the caller never supplied has no value to keep.
+    value <- tryCatch(list(get(name, env)), error = function(error) NULL)
+    if (is.null(value)) next
+    if (!is_package_function(value[[1]], name, parent.env(scope))) scope[[name]] <- value[[1]]
+  }
+}
+
+is_package_function <- function(value, name, top) {
+  is.function(value) && (is.primitive(value) || isNamespace(environment(value))) &&
+    identical(value, get0(name, top))
+}
+
+# The names that an expression looks up: not the fields after `$`, nor those after `::`.
+object_names <- function(expression) {
+  names <- all.names(expression, unique = TRUE)
+  if (!any(c("$", "@", "::", ":::") %in% names)) return(names)
+  head <- if (is.symbol(expression[[1]])) as.character(expression[[1]]) else ""
+  parts <- switch(head, "$" = , "@" = expression[2], "::" = , ":::" = NULL, expression)
+  unique(unlist(lapply(as.list(parts), function(part) {
+    if (is.call(part)) object_names(part) else all.names(part)
+  })))
+}
+
+# The call as it can be evaluated again. Arguments that came through a wrapper's `...` appear as
+# `..1`, and do.call() puts whole tables in their place; both get a name.
+portable_call <- function(call, name, masked = list()) {
+  if (!is.call(call[[1]])) call[[1]] <- as.symbol(name)
+  for (argument in names(call)[-1]) {
+    given <- call[[argument]]
+    dotted <- is.symbol(given) && startsWith(as.character(given), "..")
+    if (dotted && argument %in% names(masked)) {
+      call[argument] <- masked[argument]
+    } else if (dotted || (!is.language(given) && (is.recursive(given) || length(given) > 1) &&
+                            !argument %in% names(masked))) {
+      call[[argument]] <- as.symbol(argument)
+    }
+  }
+  call
+}
+
+# The formula as the user wrote it out, or else as it was computed, with no environment.
+bare_formula <- function(given, terms) {
+  as.call(as.list(unclass(if (is.call(given) && identical(given[[1]], quote(`~`))) given else terms)))
+}
+
+with_private_scope <- function(fit, terms, arguments, masked, caller) {
+  data <- arguments$data
+  expressions <- c(attr(terms, "variables"), masked)
+  environment(terms) <-
+    private_scope(fit$call, arguments, expressions, names(data), environment(terms), caller)
+  fit$terms <- terms
+  fit$columns <- names(data)
+  fit$offset_expression <- masked$offset
+  bind_call(fit, data)
+}
+
+# Binds the formula and the data under the names that the fit's call gives them.
+bind_call <- function(fit, data) {
+  scope <- environment(fit$terms)
+  call <- fit$call
+  if (is.symbol(call$formula)) {
+    scope[[as.character(call$formula)]] <- formula(fit$terms)
+  } else {
+    fit$call$formula <- bare_formula(call$formula, fit$terms)
+  }
+  if (!is.null(data)) {
+    fit$frame$data_name <- if (is.symbol(call$data)) as.character(call$data) else ".sgd_data"
+    scope[[fit$frame$data_name]] <- data
+  }
+  fit
+}

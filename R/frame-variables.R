@@ -1,0 +1,113 @@
+# Evaluating a formula's variables, and the types of column that a model can hold.
+
+# The values of `expressions`. Columns of `data` are taken as they are, never copied. A NULL
+# expression leaves a nameless gap.
+evaluate_variables <- function(expressions, data, env) {
+  symbols <- vapply(expressions, is.symbol, NA)
+  labels <- character(length(expressions))
+  labels[symbols] <- as.character(expressions[symbols])
+  borrowed <- symbols & labels %in% names(data)
+  values <- vector("list", length(expressions))
+  values[borrowed] <- .subset(data, labels[borrowed])
+  for (i in which(!borrowed)) {
+    if (is.null(expressions[[i]])) next
+    if (!symbols[i]) labels[i] <- deparse1(expressions[[i]], backtick = TRUE)
+    values[i] <- list(evaluate_in_data(expressions[[i]], data, env, backticked(labels[i])))
+  }
+  names(values) <- labels
+  list(values = values, borrowed = borrowed)
+}
+
+evaluate_in_data <- function(expression, data, env, label) {
+  if (is.null(expression)) return(NULL)
+  # bit64's arithmetic would round `x * 0.5`, and most functions would read the raw bits.
+  for (name in intersect(all.vars(expression), names(data))) {
+    if (inherits(.subset2(data, name), "integer64")) {
+      data <- as.list(data)
+      data[[name]] <- plain_numbers(data[[name]])
+    }
+  }
+  in_context(kind = "formula", preface = c("Can't evaluate ", label), {
+    if (is_plain_factor_call(expression, env)) {
+      quick_factor(eval(expression[[2]], data, env), eval(expression[[1]], env))
+    } else {
+      eval(expression, data, env)
+    }
+  })
+}
+
+is_plain_factor_call <- function(expression, env) {
+  if (!is.call(expression) || length(expression) != 2 || !is.symbol(expression[[1]])) return(FALSE)
+  name <- as.character(expression[[1]])
+  name %in% c("factor", "as.factor") && is.null(names(expression)) &&
+    identical(get0(name, env), baseenv()[[name]])
+}
+
+# `factor()` turns every element into text. Its distinct values are enough.
+quick_factor <- function(x, make_factor) {
+  if (is.object(x) || !(is.numeric(x) || is.character(x))) return(make_factor(x))
+  encoded <- rust_encode(x)
+  make_factor(unname(x[encoded$firsts]))[encoded$codes]
+}
+
+# A character vector as codes, with the levels in their order of appearance.
+as_codes <- function(x) {
+  encoded <- rust_encode(x)
+  codes <- encoded$codes
+  encoded$codes <- NULL
+  levels <- .subset(x, encoded$firsts)
+  if (anyNA(levels)) codes[codes == which(is.na(levels))] <- NA_integer_
+  attributes(codes) <- list(levels = unname(levels), class = "factor")
+  codes
+}
+
+# Numbers without their class, as doubles.
+plain_numbers <- function(x) {
+  if (!inherits(x, "integer64")) {
+    return(if (is.matrix(x)) matrix(as.double(unclass(x)), nrow(x)) else as.double(unclass(x)))
+  }
+  design <- core_design(matrix_frame(list(x = x), NROW(x)), matrix_blueprint(x, FALSE))
+  values <- design_times(design, diag(NCOL(x)), sgd_control(progress = FALSE))
+  # bit64 marks a missing value by the least integer.
+  values[values == -2^63] <- NA
+  `dim<-`(values, dim(x))
+}
+
+# What has to agree between the fitted rows and new ones.
+variable_kind <- function(x) {
+  if (!is.object(x) && is.null(dim(x)) && is.numeric(x)) return("numeric")
+  if (is.factor(x) || is.character(x)) return("a factor")
+  if (NCOL(x) > 1) return(paste("a matrix of", NCOL(x), "columns"))
+  if (is.logical(x)) return("logical")
+  if (inherits(x, "difftime")) return(paste("a time difference in", units(x)))
+  if (inherits(x, "Date")) "a date" else if (inherits(x, "POSIXct")) "a date-time" else "numeric"
+}
+
+check_variables <- function(variables, count) {
+  types <- vapply(variables, typeof, "")
+  usable <- types %in% c("double", "integer", "logical", "character")
+  for (i in which(!usable | lengths(variables, use.names = FALSE) != count | count == 0)) {
+    if (!nzchar(names(variables)[i])) next
+    x <- variables[[i]]
+    name <- backticked(names(variables)[i])
+    if (is.function(x)) {
+      abort("formula", name, " is not a column of the data; only a function has that name.")
+    }
+    if (!usable[i] || length(dim(x)) > 2 || (is.character(x) && NCOL(x) > 1) || NCOL(x) == 0) {
+      abort(
+        "data", name, " must be a numeric vector or matrix, a logical, a factor, text or a date, ",
+        "not ", described(x), "."
+      )
+    }
+    if (NROW(x) != count) {
+      abort("data", name, " has ", counted(NROW(x)), " rows, but should have ", counted(count), ".")
+    }
+  }
+}
+
+# The form in which Rust reads a variable.
+readable <- function(x) {
+  # SPSS files declare missing values of their own, which only is.na() knows.
+  if (inherits(x, "haven_labelled_spss")) x <- replace(as.vector(unclass(x)), is.na(x), NA)
+  if (is.character(x)) as_codes(x) else x
+}

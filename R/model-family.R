@@ -1,0 +1,109 @@
+# The `model` argument, and whether Rust knows a family or has to call its R functions.
+
+named_models <- list(
+  gaussian = c("gaussian", "identity"), lm = c("gaussian", "identity"),
+  binomial = c("binomial", "logit"), logistic = c("binomial", "logit"),
+  poisson = c("poisson", "log"), gamma = c("Gamma", "log"),
+  # The other names that glm() takes, with its default links.
+  Gamma = c("Gamma", "inverse"), inverse.gaussian = c("inverse.gaussian", "1/mu^2"),
+  quasibinomial = c("quasibinomial", "logit"), quasipoisson = c("quasipoisson", "log")
+)
+
+family_variances <- c(
+  gaussian = "constant", binomial = "mu(1-mu)", quasibinomial = "mu(1-mu)", poisson = "mu",
+  quasipoisson = "mu", Gamma = "mu^2", inverse.gaussian = "mu^3"
+)
+
+mean_links <- c("identity", "log", "inverse", "1/mu^2", "sqrt")
+probability_links <- c("logit", "probit", "cauchit", "cloglog")
+
+family_functions <- c("linkfun", "linkinv", "mu.eta", "variance", "dev.resids")
+
+as_family <- function(model) {
+  if (is_string(model) && model %in% names(named_models)) {
+    parts <- named_models[[model]]
+    return(standard_family(parts[1], parts[2]))
+  }
+  if (is.function(model)) model <- in_context(model(), "argument", "Can't call `model`")
+  if (!inherits(model, "family")) {
+    examples <- toString(quoted(c("gaussian", "binomial", "poisson", "gamma")))
+    refuse_argument("model", paste("a family, or a name such as", examples), model)
+  }
+  lacking <- family_functions[!vapply(model[family_functions], is.function, NA)]
+  if (length(lacking) > 0 || !is_string(model$family)) {
+    abort("argument", "The family in `model` lacks ", listed(backticked(lacking)), ".")
+  }
+  # Ours is the same, but holds on to none of the caller's objects.
+  standard_twin(model) %||% model
+}
+
+# A family of the stats package, marked with the variance that Rust knows it by.
+standard_family <- function(name, link, variance = family_variances[[name]]) {
+  key <- paste(name, link, variance)
+  if (is.null(cache[[key]])) {
+    arguments <- c(list(link = link), if (name == "quasi") list(variance = variance))
+    family <- do.call(name, arguments, envir = asNamespace("stats"))
+    attr(family, "native") <- variance
+    cache[[key]] <- family
+  }
+  cache[[key]]
+}
+
+# The standard family that `family` is in all its functions, not only in name; or NULL.
+standard_twin <- function(family) {
+  name <- family$family
+  variance <- if (name == "quasi") family$varfun else unname(family_variances[name])
+  if (!is_string(variance) || !variance %in% family_variances) return(NULL)
+  links <- c(mean_links, if (variance == "mu(1-mu)") probability_links)
+  if (!is_string(family$link) || !family$link %in% links) return(NULL)
+  twin <- standard_family(name, family$link, variance)
+  parts <- c(family_functions, "aic", "initialize", "validmu", "valideta", "dispersion")
+  if (identical(family[parts], twin[parts], ignore.environment = TRUE)) twin
+}
+
+# NULL where the dispersion is estimated.
+fixed_dispersion <- function(family) {
+  if (is_number(family$dispersion)) {
+    family$dispersion
+  } else if (family$family %in% c("poisson", "binomial")) {
+    1
+  }
+}
+
+core_family <- function(family, native, session) {
+  if (!is.null(native)) return(list(variance = native, link = family$link))
+  list(derivatives = function(y, weights, eta, with_deviance) {
+    session$guard(in_context(
+      family_derivatives(family, y, weights, eta, with_deviance),
+      "family", "A function of the family in `model` failed"
+    ))
+  })
+}
+
+is_valid_predictor <- function(family, eta) {
+  passes <- function(check, values) is.null(check) || isTRUE(check(values))
+  all(is.finite(eta)) && passes(family$valideta, eta) && passes(family$validmu, family$linkinv(eta))
+}
+
+# A block's scores, expected and observed curvatures and deviances, one after the other.
+family_derivatives <- function(family, y, weights, eta, with_deviance) {
+  if (!is_valid_predictor(family, eta)) return(rep(NaN, 4 * length(eta)))
+  mu <- family$linkinv(eta)
+  slope <- family$mu.eta(eta)
+  ratio <- slope / family$variance(mu)
+  expected <- weights * slope * ratio
+  residual <- weights * (y - mu)
+  deviance <- if (with_deviance) family$dev.resids(y, mu, weights) else 0 * eta
+  values <- c(residual * ratio, expected, expected - residual * ratio_slope(family, eta), deviance)
+  if (length(values) != 4 * length(eta)) stop("it does not return one value for each row")
+  replace(values, weights == 0, 0)
+}
+
+# The derivative of mu'(eta) / V(mu), which a family object does not offer.
+ratio_slope <- function(family, eta) {
+  ratio <- function(eta) family$mu.eta(eta) / family$variance(family$linkinv(eta))
+  size <- abs(eta)
+  step <- 1e-5 * (size + 0.01 * mean(size)) + 1e-100
+  slope <- suppressWarnings((ratio(eta + step) - ratio(eta - step)) / (2 * step))
+  replace(slope, !is.finite(slope), 0)
+}

@@ -1,0 +1,169 @@
+# The response, weights and offsets of a GLM: their forms, their checks, and the likelihood.
+
+prepare_response <- function(frame, family, control) {
+  native <- attr(family, "native")
+  response <- if (is.null(native)) initialized_response(frame, family) else read_response(frame, family)
+  response$offsets <- frame_offsets(frame)
+  summary <- summarize_response(response, frame, family, native, control)
+  if (summary$least_weight < 0) refuse_weights(frame)
+  if (summary$used_rows == 0) abort("data", "No row has a positive weight, or any trial.")
+  if (identical(native, "mu^2") && family$family == "quasi" && summary$range[1] == 0) {
+    # quasi() has a deviance of its own for zeros.
+    return(prepare_response(frame, `attr<-`(family, "native", NULL), control))
+  }
+  if (!is.null(native) && !all(in_support(summary$range, native))) {
+    refuse_response(response, frame, family)
+  }
+  c(response, list(native = native, summary = summary, typical = typical_mean(summary, family)))
+}
+
+summarize_response <- function(response, frame, family, native, control) {
+  described <- list(variance = native, link = family$link)
+  work <- function(session) rust_summarize(response, frame, described, session)
+  call_core(work, control, row_count(frame))
+}
+
+response_name <- function(frame) backticked(names(frame$variables)[frame$response])
+
+read_response <- function(frame, family) {
+  values <- frame$variables[[frame$response]]
+  weights <- frame_weights(frame)
+  binomial <- family$family %in% c("binomial", "quasibinomial")
+  if (binomial && is.factor(values)) {
+    return(list(values = values, weights = weights, failure = frame$first_response_code))
+  }
+  if (binomial && NCOL(values) == 2) return(grouped_response(frame))
+  if (is.factor(values) || NCOL(values) != 1) {
+    wanted <- if (binomial) {
+      "0 and 1, a logical, a factor, proportions, or two columns of successes and failures"
+    } else {
+      "one numeric column"
+    }
+    abort(
+      "response", "The response ", response_name(frame), " of a ", family$family,
+      " model must be ", wanted, ", not ", described(values), "."
+    )
+  }
+  list(values = values, weights = weights)
+}
+
+used_weights <- function(frame) {
+  weights <- frame_weights(frame)
+  if (is.null(weights)) return(rep(1, row_count(frame)))
+  weights <- used_values(weights, frame)
+  if (any(weights < 0)) refuse_weights(frame)
+  weights
+}
+
+grouped_response <- function(frame) {
+  counts <- used_values(frame$variables[[frame$response]], frame)
+  if (any(counts < 0)) {
+    row <- row_label(frame, which(counts[, 1] < 0 | counts[, 2] < 0)[1])
+    abort("response", "The response ", response_name(frame), " has a negative count in ", row, ".")
+  }
+  trials <- counts[, 1] + counts[, 2]
+  list(
+    values = replace(counts[, 1] / trials, trials == 0, 0), weights = used_weights(frame) * trials,
+    trials = trials, prepared = TRUE
+  )
+}
+
+# A family of the user's own reads the response through its `initialize`, as in glm().
+initialized_response <- function(frame, family) {
+  y <- frame$variables[[frame$response]]
+  y <- if (is.factor(y)) droplevels(used_rows(y, frame)) else used_values(y, frame)
+  rows <- row_count(frame)
+  scope <- list2env(parent = asNamespace("stats"), list(
+    y = y, nobs = rows, weights = used_weights(frame), family = family, offset = numeric(rows),
+    etastart = NULL, mustart = NULL, start = NULL
+  ))
+  preface <- c("The family refuses the response ", response_name(frame))
+  in_context(eval(family$initialize, scope), "response", preface)
+  if (!(is.numeric(scope$y) || is.logical(scope$y)) || length(scope$y) != rows) {
+    abort("response", preface, ": it must be one numeric column.")
+  }
+  list(
+    values = as.double(scope$y), weights = as.double(scope$weights), trials = scope$n,
+    prepared = TRUE
+  )
+}
+
+# The response and the weights of the fitted rows, as glm() keeps them.
+response_values <- function(response, frame) {
+  if (isTRUE(response$prepared)) return(list(y = response$values, weights = response$weights))
+  y <- used_values(response$values, frame)
+  if (!is.null(response$failure)) y <- as.double(y != response$failure)
+  list(y = y, weights = used_weights(frame))
+}
+
+in_support <- function(y, variance) {
+  switch(variance,
+    constant = rep(TRUE, length(y)),
+    "mu(1-mu)" = y >= 0 & y <= 1,
+    mu = y >= 0,
+    y > 0
+  )
+}
+
+refuse_response <- function(response, frame, family) {
+  variance <- attr(family, "native")
+  values <- response_values(response, frame)
+  at <- which(!in_support(values$y, variance) & values$weights > 0)[1]
+  rule <- switch(variance,
+    "mu(1-mu)" = "must lie between 0 and 1",
+    mu = "must not be negative",
+    "must be positive, not zero or negative"
+  )
+  abort(
+    "response", "The response ", response_name(frame), " of a ", family$family, " model ", rule,
+    ", but is ", format(values$y[at]), " in ", row_label(frame, at), "."
+  )
+}
+
+refuse_weights <- function(frame) {
+  weights <- used_values(frame_weights(frame), frame)
+  at <- which(weights < 0)[1]
+  abort(
+    "data", "`weights` must not be negative, but is ", format(weights[at]), " in ",
+    row_label(frame, at), "."
+  )
+}
+
+# The link of the mean response. Where the link cannot take that mean (all counts are zero, say),
+# the link of a value near it; `exact` tells which.
+typical_mean <- function(summary, family) {
+  nudge <- 0.5 / (summary$used_rows + 1)
+  means <- c(summary$mean, summary$mean * (1 - 2 * nudge) + nudge, max(abs(summary$range)))
+  for (k in seq_along(means)) {
+    eta <- suppressWarnings(in_context(
+      family$linkfun(means[k]), "family", "The link function of the family in `model` failed"
+    ))
+    valid <- in_context(
+      is_valid_predictor(family, eta), "family", "A function of the family in `model` failed"
+    )
+    if (valid) return(list(predictor = eta, exact = k == 1))
+  }
+  list(predictor = 0, exact = FALSE)
+}
+
+# `family$aic()` from sums that are at hand, or NULL where it needs the fitted means.
+aic_from_sums <- function(family, response, deviance, weighted) {
+  if (is.null(response$native)) return(NULL)
+  summary <- response$summary
+  rows <- summary$used_rows
+  total <- summary$weight_sum
+  from_saturated <- deviance - 2 * summary$constant
+  switch(family$family,
+    gaussian = rows * (log(2 * pi * deviance / rows) + 1) + 2 - summary$constant,
+    binomial = if (summary$whole && !(weighted && !is.null(response$trials))) from_saturated,
+    poisson = if (summary$whole) from_saturated else Inf,
+    Gamma = if (deviance > 0) {
+      shape <- total / deviance
+      total * (1 - 2 * dgamma(1, shape, shape, log = TRUE)) + 2 * summary$constant + 2
+    } else {
+      -Inf
+    },
+    inverse.gaussian = total * (1 + log(2 * pi * deviance / total)) + 3 * summary$constant + 2,
+    NA_real_
+  )
+}

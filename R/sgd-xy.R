@@ -1,0 +1,37 @@
+#' @rdname sgd
+#' @param x A numeric matrix, used as given. Rows with a missing value are dropped.
+#' @param y The response, with an element or a row for each row of `x`.
+#' @param intercept `TRUE` or `FALSE`: whether to add an intercept to the columns of `x`.
+#' @export
+sgd_xy <- function(x, y, model = "gaussian", method = "auto", ...,
+                   weights = NULL, offset = NULL, intercept = TRUE,
+                   penalty = NULL, rate = NULL, start = NULL, control = sgd_control()) {
+  check_no_dots(...)
+  check_procedure(method, penalty, rate, control)
+  check_flag(intercept, "intercept")
+  family <- as_family(model)
+  if (missing(x) || missing(y)) abort("argument", "Both `x` and `y` are needed.")
+  x <- as_numeric_matrix(x, "x")
+  variables <- list(x = x, y = y)
+  variables[["(weights)"]] <- weights
+  variables[["(offset)"]] <- offset
+  frame <- matrix_frame(variables, NROW(x))
+  frame$response <- 2L
+  frame$row_names <- rownames(x)
+  policy <- if (identical(getOption("na.action"), "na.exclude")) "exclude" else "omit"
+
+  fit <- fit_to_frame(frame, matrix_blueprint(x, intercept), NULL, family, policy, start, control)
+  fit$call <- portable_call(match.call(), "sgd_xy")
+  fit$has_offset <- !is.null(offset)
+  fit
+}
+
+as_numeric_matrix <- function(x, name) {
+  if (is.data.frame(x) && all(vapply(x, function(column) is.numeric(column) && !is.object(column), NA))) {
+    x <- as.matrix(x)
+  }
+  if (inherits(x, "dgeMatrix")) x <- as.matrix(x)
+  if (is.logical(x)) storage.mode(x) <- "integer"
+  if (!is.numeric(x) || length(dim(x)) > 2) refuse_argument(name, "a dense numeric matrix", x)
+  x
+}

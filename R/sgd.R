@@ -1,0 +1,133 @@
+#' Fit a generalised linear model by implicit stochastic gradient descent
+#'
+#' `sgd()` takes the formula and the data that [glm()] takes, and returns its answer: every
+#' coefficient within 0.01 standard errors and every standard error within 0.5%. It needs no
+#' tuning and no seed, and builds no model matrix. `sgd_xy()` does the same for a matrix.
+#'
+#' @section The certificate:
+#' One pass of second-order implicit SGD brings the estimate close to the optimum, and a few full
+#' passes take it the rest of the way. `fit$distance` then bounds how far any coefficient can
+#' still be from the optimum, in standard errors. Where the fit cannot certify the `tolerance` of
+#' [sgd_control()], `fit$converged` is `FALSE` and a warning says why. With a loss that is not
+#' convex, as under the cauchit link, the certificate concerns the nearest maximum.
+#'
+#' @section Conditions:
+#' Errors inherit from `sgd_error` and warnings from `sgd_warning`. A fit that is not certified
+#' gives `sgd_warning_not_converged`. If the cause is an infinite estimate, the warning is also a
+#' `sgd_warning_separation`, and its field `terms` names the terms at fault. A column that earlier
+#' ones determine gets the coefficient `NA`, as in `glm()`.
+#'
+#' @section Limits:
+#' A model may have 2,147,483,647 rows and 10,000 columns, and its factors may cross into 20,000
+#' cells in all. Memory grows with the square of the number of columns, to about 6 GB at the limit.
+#'
+#' @param formula A two-sided [formula], or a string that holds one.
+#' @param data A data frame (a tibble or a data.table too), a list or an environment. Its columns
+#'   may be numeric, logical, factors, text, matrices, dates, times, `integer64` or labelled.
+#' @param model A [family] object or function, your own included, or a string: `"gaussian"` (or
+#'   `"lm"`), `"binomial"` (or `"logistic"`), `"poisson"`, `"gamma"` (with the log link), or the
+#'   name of another family of `glm()`.
+#' @param method A string. `"auto"` gives the maximum-likelihood estimate.
+#' @param ... Must be empty.
+#' @param weights,offset Numeric vectors, as in `glm()`. `sgd()` looks for them in `data` first.
+#' @param subset A logical vector, or numbers or names of rows. It is looked for in `data` first.
+#' @param na.action A function or its name, such as [na.omit] (the usual default), [na.exclude] or
+#'   [na.fail].
+#' @param contrasts `NULL`, or a list that gives some factors a matrix of contrasts, a function or
+#'   a function's name. See [model.matrix()].
+#' @param penalty,rate Must be `NULL`: `"auto"` has no penalty, and chooses its own steps.
+#' @param start `NULL`, or a numeric vector with a first value for each coefficient.
+#' @param control The result of [sgd_control()].
+#' @return A list of class `sgd_fit`. Besides the [methods][sgd_fit] of a `glm()` fit, it has
+#'   \describe{
+#'     \item{`distance`}{the certificate, a number;}
+#'     \item{`converged`}{whether `distance` is within the tolerance;}
+#'     \item{`passes`}{how often the fit read the design, the pass for the variance included. The
+#'       check for missing values and the null model do not count;}
+#'     \item{`coefficients`, `deviance`, `null.deviance`, `aic`, `rank`, `df.residual`, `df.null`,
+#'       `family`, `call`}{as in `glm()`.}
+#'   }
+#'   The fit refers to the columns of `data` and does not copy them. See [sgd_strip()] before you
+#'   save a large one.
+#' @seealso [summary.sgd_fit()], [vcov.sgd_fit()], [predict.sgd_fit()], [plot.sgd_fit()]
+#' @examples
+#' fit <- sgd(breaks ~ wool * tension, warpbreaks, "poisson")
+#' summary(fit)
+#'
+#' sgd(cbind(ncases, ncontrols) ~ agegp + alcgp, esoph, binomial("probit"))
+#'
+#' sgd_xy(as.matrix(mtcars[c("wt", "hp")]), mtcars$mpg)
+#' @export
+sgd <- function(formula, data, model = "gaussian", method = "auto", ...,
+                weights, offset, subset, na.action, contrasts = NULL,
+                penalty = NULL, rate = NULL, start = NULL, control = sgd_control()) {
+  check_no_dots(...)
+  check_procedure(method, penalty, rate, control)
+  family <- as_family(model)
+  caller <- parent.frame()
+  if (missing(formula)) abort("argument", "`formula` is missing.")
+  given_data <- if (!missing(data) && !is.null(data)) detached_table(as_table(data, "data"))
+  terms <- model_terms(formula, given_data, caller)
+  masked <- list(
+    weights = if (!missing(weights)) substitute(weights),
+    offset = if (!missing(offset)) substitute(offset),
+    subset = if (!missing(subset)) substitute(subset)
+  )
+  action <- if (missing(na.action)) getOption("na.action", "na.omit") else na.action
+
+  expressions <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[-1]
+  frame <- formula_frame(terms, expressions, given_data, masked[c("weights", "offset")])
+  terms <- with_predvars(terms, frame$variables)
+  frame <- apply_subset(frame, evaluate_in_data(masked$subset, given_data, environment(terms), "`subset`"))
+  policy <- na_policy(action, caller)
+  if (is.function(policy)) frame <- apply_own_action(frame, policy, terms)
+  parts <- formula_parts(terms)
+  fit <- fit_to_frame(frame, parts, contrasts, family, policy, start, control, given_data)
+
+  fit$call <- portable_call(match.call(), "sgd", masked)
+  arguments <- list(
+    data = given_data, model = if (is.list(model)) family else model, method = method,
+    na.action = action, contrasts = contrasts, start = start, control = control
+  )
+  with_private_scope(fit, terms, arguments, masked, caller)
+}
+
+model_terms <- function(formula, data, caller) {
+  if (is_string(formula)) {
+    formula <- in_context(as.formula(formula, caller), "formula", "`formula` is not a formula")
+  }
+  if (!inherits(formula, "formula") || length(formula) != 3) {
+    abort("formula", "`formula` must be a formula with a response, such as `y ~ x`.")
+  }
+  if (is.null(environment(formula))) environment(formula) <- caller
+  in_context(terms(formula, data = data), "formula", "Can't read `formula`")
+}
+
+# Fixes what poly(), ns() and scale() learnt from these rows, for use on new ones.
+with_predvars <- function(terms, variables) {
+  if (is.null(attr(terms, "predvars"))) {
+    predvars <- as.list(attr(terms, "variables"))
+    for (i in which(vapply(predvars, is.call, NA))) {
+      predvars[[i]] <- makepredictcall(variables[[i - 1]], predvars[[i]])
+    }
+    attr(terms, "predvars") <- as.call(predvars)
+  }
+  terms
+}
+
+# `parts` is a matrix's whole blueprint, or the part of a formula's that needs no rows.
+fit_to_frame <- function(frame, parts, contrasts, family, policy, start, control, data = NULL) {
+  raw_variables <- frame$variables
+  if (is.function(policy)) policy <- "pass"
+  frame <- survey_rows(frame, modelled_variables(frame, parts), policy, control)
+  check_has_rows(frame)
+  frame$first_response_code <- match(TRUE, frame$present[[frame$response]])
+  blueprint <- if (is.null(parts$column_names)) formula_blueprint(parts, frame, contrasts) else parts
+  problem <- core_problem(frame, blueprint, family, control)
+  names <- blueprint$column_names
+  result <- run_fit(problem, names, checked_start(start, names), control)
+  fit <- new_fit(result, problem, frame, blueprint, control)
+  fit$frame <- stored_frame(frame, raw_variables, data)
+  warn_about_fit(fit, result, problem$response)
+  fit
+}

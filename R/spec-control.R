@@ -1,0 +1,51 @@
+#' Settings of a fit
+#'
+#' The defaults need no tuning.
+#'
+#' @param passes `NULL`, or a whole number: the most passes over the data that may move the
+#'   estimate. `NULL` goes on until the fit has converged. With `1`, the fit returns the end of
+#'   the implicit pass. One more pass then gives the variance.
+#' @param order A string: `"shuffle"`, `"sample"` or `"cyclic"`, the order in which a method that
+#'   takes one row to a step visits the rows. `"auto"` ignores it, as its answer does not depend
+#'   on the order.
+#' @param standardize `TRUE` or `FALSE`: whether such a method takes its steps on standardised
+#'   columns. `"auto"` ignores it too. Results are always on the scale of your columns.
+#' @param tolerance A positive number: how far from the optimum a coefficient may stay, in
+#'   standard errors.
+#' @param threads `NULL` for all available cores, or a whole number. The result is the same, bit
+#'   for bit, at any number. Under `R CMD check` at most two are used.
+#' @param progress `TRUE` or `FALSE`: whether work that lasts over a second shows its progress.
+#' @return A list of class `sgd_control`, for the `control` argument of [sgd()].
+#' @examples
+#' fit <- sgd(am ~ wt, mtcars, "binomial", control = sgd_control(tolerance = 1e-4, threads = 1))
+#' fit$distance
+#' @export
+sgd_control <- function(passes = NULL, order = "shuffle", standardize = TRUE, tolerance = 0.01,
+                        threads = NULL, progress = interactive()) {
+  if (!is.null(passes)) check_count(passes, "passes")
+  if (!is.null(threads)) check_count(threads, "threads")
+  check_flag(standardize, "standardize")
+  check_flag(progress, "progress")
+  check_positive(tolerance, "tolerance")
+  control <- list(
+    passes = passes, order = match_choice(order, c("shuffle", "sample", "cyclic"), "order"),
+    standardize = standardize, tolerance = tolerance, threads = threads, progress = progress
+  )
+  class(control) <- "sgd_control"
+  control
+}
+
+check_procedure <- function(method, penalty, rate, control) {
+  if (!identical(method, "auto")) refuse_argument("method", "\"auto\"", method)
+  if (!is.null(penalty)) refuse_argument("penalty", "NULL, as fits are unpenalised", penalty)
+  if (!is.null(rate)) refuse_argument("rate", "NULL, as \"auto\" chooses its own steps", rate)
+  if (!inherits(control, "sgd_control")) {
+    refuse_argument("control", "the result of `sgd_control()`", control)
+  }
+}
+
+thread_count <- function(control) {
+  cache$cores <- cache$cores %||% rust_cores()
+  checking <- any(nzchar(Sys.getenv(c("_R_CHECK_PACKAGE_NAME_", "_R_CHECK_LIMIT_CORES_"))))
+  min(control$threads %||% cache$cores, if (checking) 2 else 256)
+}

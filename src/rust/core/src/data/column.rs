@@ -1,0 +1,103 @@
+use std::ops::Range;
+
+use crate::kernels::vector::apply;
+
+/// Some rows of a table, in the order in which they are used.
+#[derive(Clone)]
+pub enum Rows<'a> {
+    Span(Range<usize>),
+    /// Row numbers that count from one. They may repeat.
+    Numbered(&'a [i32]),
+}
+
+impl<'a> Rows<'a> {
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Span(span) => span.len(),
+            Self::Numbered(numbers) => numbers.len(),
+        }
+    }
+
+    /// The rows at these positions among `self`.
+    pub(crate) fn part(&self, positions: Range<usize>) -> Self {
+        match self {
+            Self::Span(span) => {
+                Self::Span(span.start + positions.start..span.start + positions.end)
+            }
+            Self::Numbered(numbers) => Self::Numbered(&numbers[positions]),
+        }
+    }
+
+    /// The number, from one, of the row at this position.
+    pub fn number(&self, position: usize) -> i32 {
+        match self {
+            Self::Span(span) => (span.start + position + 1) as i32,
+            Self::Numbered(numbers) => numbers[position],
+        }
+    }
+
+    /// `out[i] = update(out[i], values[row i])`.
+    pub(crate) fn read<T: Copy, U: Copy>(
+        &self,
+        values: &[T],
+        out: &mut [U],
+        update: impl Fn(U, T) -> U,
+    ) {
+        match self {
+            Self::Span(span) => apply(&values[span.clone()], out, update),
+            Self::Numbered(numbers) => {
+                for (out, &number) in out.iter_mut().zip(*numbers) {
+                    *out = update(*out, values[number as usize - 1]);
+                }
+            }
+        }
+    }
+}
+
+/// A numeric column. NaN, `i32::MIN` and `i64::MIN` mark missing values.
+#[derive(Clone, Copy)]
+pub enum Column<'a> {
+    Real(&'a [f64]),
+    Integer(&'a [i32]),
+    Long(&'a [i64]),
+    /// 0 where the code is the given one and 1 elsewhere: a categorical response.
+    OtherThan(&'a [i32], i32),
+}
+
+impl<'a> Column<'a> {
+    /// The values themselves, where they need no conversion.
+    pub(crate) fn borrow(&self, rows: &Rows) -> Option<&'a [f64]> {
+        match (self, rows) {
+            (Self::Real(values), Rows::Span(span)) => Some(&values[span.clone()]),
+            _ => None,
+        }
+    }
+
+    /// `out[i] = update(out[i], value in row i)`, for rows with no missing value.
+    pub(crate) fn read(&self, rows: &Rows, out: &mut [f64], update: impl Fn(f64, f64) -> f64) {
+        match *self {
+            Self::Real(values) => rows.read(values, out, update),
+            Self::Integer(values) => rows.read(values, out, |old, x| update(old, x.into())),
+            Self::Long(values) => rows.read(values, out, |old, x| update(old, x as f64)),
+            Self::OtherThan(codes, first) => {
+                rows.read(codes, out, |old, code| update(old, u8::from(code != first).into()));
+            }
+        }
+    }
+}
+
+/// A categorical column: `count` codes that run from `first`, or `i32::MIN` where missing.
+#[derive(Clone, Copy)]
+pub struct Codes<'a> {
+    pub values: &'a [i32],
+    pub first: i32,
+    pub count: usize,
+}
+
+impl Codes<'_> {
+    /// A code's position, which is `count` or more for a missing or corrupt one.
+    #[inline(always)]
+    pub(crate) fn position(&self, code: i32) -> u32 {
+        code.wrapping_sub(self.first) as u32
+    }
+}

@@ -1,0 +1,7 @@
+//! Columns as the caller stores them, and the rows that a fit uses.
+
+mod column;
+mod survey;
+
+pub use column::{Codes, Column, Rows};
+pub use survey::{Flaw, Survey, Surveyed, fingerprint, survey};

@@ -1,0 +1,209 @@
+//! A block of rows of the design, and its products with vectors.
+
+use std::ops::Range;
+
+use super::{Crossing, Design, Product, Source};
+use crate::data::Rows;
+use crate::kernels::cross::pack;
+use crate::kernels::scatter::{gather, scatter, scatter_pairs};
+use crate::kernels::vector::{ONES, Standardized, all, apply, combine, project};
+use crate::{BLOCK_ROWS, Vector};
+
+/// A column's values in the block: the caller's own memory where possible.
+#[derive(Default)]
+struct Values<'a> {
+    borrowed: Option<&'a [f64]>,
+    computed: Vec<f64>,
+}
+
+pub struct Block<'d, 'a> {
+    pub(super) design: &'d Design<'a>,
+    rows: usize,
+    cells: Vec<Vec<u32>>,
+    multipliers: Vec<Values<'a>>,
+    dense: Vec<Values<'a>>,
+}
+
+impl<'a> Values<'a> {
+    fn get(&self) -> &[f64] {
+        self.borrowed.unwrap_or(&self.computed)
+    }
+
+    fn load(&mut self, product: &Product<'a>, rows: &Rows, cells: &[Vec<u32>]) {
+        self.borrowed = match (product.columns.as_slice(), &product.by_cell) {
+            ([], None) => Some(&ONES[..rows.count()]),
+            ([column], None) => column.borrow(rows),
+            _ => None,
+        };
+        if self.borrowed.is_some() {
+            return;
+        }
+        let out = &mut self.computed;
+        out.resize(rows.count(), 0.0);
+        let mut columns = product.columns.iter();
+        if let Some((crossing, table)) = &product.by_cell {
+            apply(&cells[*crossing], out, |_, cell| table[cell as usize]);
+        } else if let Some(first) = columns.next() {
+            first.read(rows, out, |_, value| value);
+        }
+        columns.for_each(|column| column.read(rows, out, |so_far, value| so_far * value));
+    }
+}
+
+impl Crossing<'_> {
+    fn load(&self, rows: &Rows, cells: &mut Vec<u32>) {
+        cells.clear();
+        cells.resize(rows.count(), 0);
+        let mut stride = self.cells as u32;
+        for factor in self.factors.iter().rev() {
+            stride /= factor.levels as u32;
+            let (codes, levels) = (factor.codes, factor.level_of_code.as_slice());
+            rows.read(codes.values, cells, move |cell, code| {
+                cell + stride * levels[codes.position(code) as usize]
+            });
+        }
+    }
+}
+
+impl<'d, 'a> Block<'d, 'a> {
+    pub fn new(design: &'d Design<'a>) -> Self {
+        let empty = |count| std::iter::repeat_with(Values::default).take(count).collect();
+        Self {
+            design,
+            rows: 0,
+            cells: vec![Vec::new(); design.crossings.len()],
+            multipliers: empty(design.groups.len()),
+            dense: empty(design.dense.len()),
+        }
+    }
+
+    /// Moves to at most `BLOCK_ROWS` rows, given by their positions in the design.
+    pub fn load(&mut self, positions: Range<usize>) {
+        let design = self.design;
+        let rows = design.rows.part(positions);
+        self.rows = rows.count();
+        for (crossing, cells) in design.crossings.iter().zip(&mut self.cells) {
+            crossing.load(&rows, cells);
+        }
+        for (group, values) in design.groups.iter().zip(&mut self.multipliers) {
+            if let Some(product) = &group.multiplier {
+                values.load(product, &rows, &self.cells);
+            }
+        }
+        for (j, dense) in design.dense.iter().enumerate() {
+            match &dense.source {
+                Source::Product(product) => self.dense[j].load(product, &rows, &self.cells),
+                Source::Combination(slots) => {
+                    let mut out = std::mem::take(&mut self.dense[j].computed);
+                    out.resize(self.rows, 0.0);
+                    self.multiply(slots, &mut out);
+                    self.dense[j].computed = out;
+                }
+            }
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub(super) fn dense(&self, j: usize) -> Standardized<'_> {
+        let dense = &self.design.dense[j];
+        Standardized { values: self.dense[j].get(), centre: dense.centre, scale: dense.scale }
+    }
+
+    pub(super) fn cells(&self, group: usize) -> &[u32] {
+        &self.cells[self.design.groups[group].crossing]
+    }
+
+    pub(super) fn multiplier(&self, group: usize) -> Option<&[f64]> {
+        self.design.groups[group].multiplier.as_ref().map(|_| self.multipliers[group].get())
+    }
+
+    /// `values` times the group's multiplier, formed in `scratch` if there is one.
+    pub(super) fn multiplied<'s>(
+        &self,
+        group: usize,
+        values: &'s [f64],
+        scratch: &'s mut [f64],
+    ) -> &'s [f64] {
+        let Some(multiplier) = self.multiplier(group) else { return values };
+        let scratch = &mut scratch[..values.len()];
+        scratch.copy_from_slice(values);
+        apply(multiplier, scratch, |value, by| value * by);
+        scratch
+    }
+
+    /// The rows times a vector over the first slots. Zero coefficients cost nothing.
+    pub fn multiply(&self, slots: &Vector, out: &mut [f64]) {
+        let out = &mut out[..self.rows];
+        out.fill(0.0);
+        let (cell_part, dense_part) = slots.as_slice().split_at(self.design.cell_slots);
+        let mut waiting = [0; 4];
+        let mut count = 0;
+        for j in (0..dense_part.len()).filter(|&j| dense_part[j] != 0.0) {
+            waiting[count] = j;
+            count = (count + 1) % waiting.len();
+            if count == 0 {
+                combine(waiting.map(|j| self.dense(j)), waiting.map(|j| dense_part[j]), out);
+            }
+        }
+        for &j in &waiting[..count] {
+            combine([self.dense(j)], [dense_part[j]], out);
+        }
+        for (g, group) in self.design.groups.iter().enumerate() {
+            let table = &cell_part[group.first_slot..][..group.cells];
+            if table.len() > self.rows || !all(table, |value| value == 0.0) {
+                gather(table, self.cells(g), self.multiplier(g), out);
+            }
+        }
+    }
+
+    /// Adds each slot's sum over rows, weighted by `values`, to `out`.
+    pub fn add_sums(&self, values: &[f64], out: &mut [f64]) {
+        let (cell_part, dense_part) = out.split_at_mut(self.design.cell_slots);
+        self.add_dense_sums(values, false, dense_part);
+        if self.design.has_groups() {
+            let mut scratch = [0.0; BLOCK_ROWS];
+            for (g, group) in self.design.groups.iter().enumerate() {
+                let values = self.multiplied(g, values, &mut scratch);
+                scatter(values, self.cells(g), &mut cell_part[group.first_slot..]);
+            }
+        }
+    }
+
+    /// Adds the weighted sum of each dense column, or of its square, to `out`.
+    pub fn add_dense_sums(&self, weights: &[f64], squared: bool, out: &mut [f64]) {
+        let (fours, rest) = out.as_chunks_mut::<4>();
+        for (k, out) in fours.iter_mut().enumerate() {
+            let columns = std::array::from_fn(|i| self.dense(4 * k + i));
+            let sums = project::<4>(columns, weights, squared);
+            out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+        }
+        for (j, out) in (4 * fours.len()..).zip(rest) {
+            *out += project([self.dense(j)], weights, squared)[0];
+        }
+    }
+
+    /// Adds each row, times its value, to the row of `sums` that `clusters` names. `sums` has
+    /// `count` rows and a column for each slot.
+    pub fn add_cluster_sums(
+        &self,
+        values: &[f64],
+        clusters: &[u32],
+        count: usize,
+        sums: &mut [f64],
+    ) {
+        let (cell_part, dense_part) = sums.split_at_mut(self.design.cell_slots * count);
+        let mut scratch = [0.0; BLOCK_ROWS];
+        for (g, group) in self.design.groups.iter().enumerate() {
+            let values = self.multiplied(g, values, &mut scratch);
+            let table = &mut cell_part[group.first_slot * count..];
+            scatter_pairs(values, [clusters, self.cells(g)], count, table);
+        }
+        for (j, table) in dense_part.chunks_mut(count).enumerate() {
+            pack(self.dense(j), values, &mut scratch);
+            scatter(&scratch[..self.rows], clusters, table);
+        }
+    }
+}

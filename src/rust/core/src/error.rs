@@ -1,0 +1,16 @@
+/// Why a computation ended without a result. The caller words the message.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Error {
+    /// The monitor or a user's function asked to stop, and holds the reason.
+    Stopped,
+    /// The given start puts a mean outside the family's range.
+    InvalidStart,
+    /// No start was given, and none that was tried keeps every mean in range.
+    NoValidStart,
+    /// The squares of this column of the design are not finite.
+    Overflow { column: usize },
+    /// This variable holds a code that is none of its levels.
+    CorruptCodes { variable: usize },
+}
+
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,304 @@
+//! Full passes that take the estimate the rest of the way.
+//!
+//! Cheap corrections use the implicit pass's `A`. Once the estimate is close, one pass computes
+//! the information. Newton's step follows, and a last pass checks that it moved no row's
+//! curvature enough to matter.
+
+use super::certificate::DRIFT_LIMIT;
+use super::course::{Course, Move, Verdict};
+use super::implicit_pass::Pass;
+use super::point::Point;
+use super::start::Start;
+use super::{Outcome, Settings};
+use crate::loss::Shape;
+use crate::objective::{Sums, Totals};
+use crate::{Result, Vector};
+
+const MOST_PASSES: usize = 300;
+const MOST_SHORTENINGS: usize = 30;
+/// With passes this cheap, in cycles, the fit goes on to the last digits.
+const SMALL_WORK: usize = 2_000_000;
+const POLISHED: f64 = 1e-9;
+/// Cheap corrections pay once the information makes a pass this many times dearer.
+const DEAR_INFORMATION: usize = 2;
+const MOST_CHEAP_CORRECTIONS: usize = 6;
+/// The share of the error that a cheap correction leaves.
+const CONTRACTION: f64 = 0.2;
+/// How much the largest drift of all rows may exceed that of a sample.
+const SAMPLE_MARGIN: f64 = 1.5;
+
+pub struct Corrector<'p, 'o, 'a> {
+    point: &'p mut Point<'o, 'a>,
+    settings: &'p Settings<'p>,
+    small: bool,
+    /// Passes that may yet move the estimate.
+    moves_left: usize,
+    /// The drift from the anchor to here, scaled up if the last step was shortened. A small one
+    /// confirms that the information is constant enough for its bound to hold.
+    drift: f64,
+    /// Whether the last step had to be shortened to stay in the link's domain.
+    met_edge: bool,
+}
+
+impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
+    pub fn new(point: &'p mut Point<'o, 'a>, settings: &'p Settings<'p>) -> Self {
+        let objective = &point.objective;
+        let work = objective.rows() * objective.row_cost(Some(point.precision));
+        let small = work + objective.design.columns().pow(3) / 10 <= SMALL_WORK;
+        let moves_left = settings.passes.map_or(usize::MAX, |passes| passes.saturating_sub(1));
+        let drift = if objective.is_linear() { 0.0 } else { f64::INFINITY };
+        Self { point, settings, small, moves_left, drift, met_edge: false }
+    }
+
+    /// Begins where the implicit pass ended, and corrects for as long as its `A` serves.
+    pub fn resume(&mut self, mut pass: Pass, start: &Start) -> Result<()> {
+        self.point.inherit(&mut pass);
+        if self.point.objective.is_linear() {
+            return self.finish_least_squares(pass);
+        }
+        let objective = &self.point.objective;
+        let dear =
+            objective.row_cost(Some(pass.precision)) > DEAR_INFORMATION * objective.row_cost(None);
+        let cheaply = dear && !self.small && self.moves_left > 0 && self.point.has_rough_metric();
+        for share in [1.0, 0.9, 0.5, 0.0] {
+            let theta = start.theta.lerp(&pass.theta, share);
+            let totals = self.point.evaluate(&theta, !cheaply)?;
+            // One noisy pass may end a little above a start that was already right.
+            let allowance = 10.0 * (theta.len() + 1) as f64 * start.unit_deviance;
+            if share == 0.0
+                || (totals.is_valid() && totals.sums.deviance <= start.deviance + allowance)
+            {
+                self.point.adopt(theta, totals)?;
+                break;
+            }
+        }
+        self.record(1);
+        self.correct_cheaply()
+    }
+
+    /// Recursive least squares has the information and the score already, but for rounding.
+    fn finish_least_squares(&mut self, pass: Pass) -> Result<()> {
+        let Pass { theta, information, score, sums, .. } = pass;
+        let expected = Some(information);
+        self.point
+            .adopt(theta, Totals { sums, score, expected, observed: None, diagonal: Vec::new() })?;
+        let theta = &self.point.theta + self.point.step();
+        let totals = self.point.evaluate(&theta, false)?;
+        self.point.adopt(theta, totals)?;
+        self.record(1);
+        Ok(())
+    }
+
+    fn correct_cheaply(&mut self) -> Result<()> {
+        let mut last_gain = f64::INFINITY;
+        let mut corrections = 0;
+        while self.point.information.is_none() {
+            let step = self.point.step();
+            let gain = step.dot(&self.point.score);
+            corrections += 1;
+            let last = corrections >= MOST_CHEAP_CORRECTIONS.min(self.moves_left)
+                || gain > 0.25 * last_gain
+                || CONTRACTION * self.expected_drift(&step)? <= DRIFT_LIMIT;
+            if self.attempt(&step, 1.0, last)?.is_err() {
+                self.point.refresh()?;
+            }
+            last_gain = gain;
+        }
+        Ok(())
+    }
+
+    /// Newton's method, until the certificate holds or cannot. Gives the outcome and the distance.
+    pub fn run(&mut self, unit_deviance: f64) -> Result<(Outcome, f64)> {
+        let mut course = Course::new(unit_deviance);
+        let mut last: Option<Move> = None;
+        loop {
+            let step = self.point.step();
+            let gain = step.dot(&self.point.score);
+            let confirmed = self.drift <= DRIFT_LIMIT;
+            let distance = self.distance(&step, self.drift);
+            let slowing = last.is_some_and(|last| gain > 0.25 * last.gain);
+            if confirmed
+                && distance <= self.settings.tolerance
+                && (!self.small || distance <= POLISHED || slowing)
+            {
+                return self.conclude(Outcome::Converged, &step);
+            }
+            let length = match last.map(|last| course.judge(last, gain, step.norm())) {
+                None => 1.0,
+                Some(Verdict::Proceed(length)) => length,
+                Some(Verdict::Escaping) => {
+                    let direction = self.point.objective.design.in_user(&step);
+                    return self.conclude(Outcome::Separated(self.point.shares(&direction)), &step);
+                }
+                Some(Verdict::AtEdge) => return self.conclude(Outcome::Boundary, &step),
+                Some(Verdict::Idle) => return self.conclude(self.stuck(), &step),
+            };
+            if self.moves_left == 0 {
+                return self.conclude(Outcome::OutOfPasses, &step);
+            }
+            let with_information = self.needs_information(&step, slowing)?;
+            last = self.advance(&step, length, with_information)?;
+            if last.is_none() || self.point.workers.passes() >= MOST_PASSES {
+                return self.conclude(self.stuck(), &self.point.step());
+            }
+        }
+    }
+
+    fn stuck(&self) -> Outcome {
+        if self.met_edge { Outcome::Boundary } else { Outcome::Stalled }
+    }
+
+    /// Whether the pass after `step` should compute the information again.
+    fn needs_information(&self, step: &Vector, slowing: bool) -> Result<bool> {
+        if self.point.objective.is_linear() {
+            return Ok(false);
+        }
+        let is_anchor =
+            self.point.information.as_ref().is_some_and(|i| i.anchor == self.point.theta);
+        let so_far = if is_anchor { 0.0 } else { self.drift };
+        Ok(self.small || slowing || so_far + self.expected_drift(step)? > DRIFT_LIMIT)
+    }
+
+    /// A guess at a step's drift, from a sample of rows. A sample would miss the rare levels.
+    fn expected_drift(&self, step: &Vector) -> Result<f64> {
+        let objective = &self.point.objective;
+        let sampled = self.point.drift_of(step, &objective.design.sample(8, 256))?;
+        let in_cells = match objective.loss.shape() {
+            Shape::SelfConcordant => objective.design.largest_cell_effect(step),
+            _ => 0.0,
+        };
+        Ok((SAMPLE_MARGIN * sampled).max(in_cells))
+    }
+
+    /// Takes as much of `step` as lowers the deviance, starting from `length`.
+    fn advance(
+        &mut self,
+        step: &Vector,
+        mut length: f64,
+        with_information: bool,
+    ) -> Result<Option<Move>> {
+        let mut step = step.clone();
+        self.met_edge = false;
+        for shortenings in 0..MOST_SHORTENINGS {
+            let rise = match self.attempt(&step, length, with_information || shortenings > 0)? {
+                Ok(taken) => return Ok(Some(taken)),
+                Err(rise) => rise,
+            };
+            self.met_edge |= rise.is_nan() && length <= 1.0;
+            match &self.point.information {
+                _ if length > 1.0 => length = 1.0,
+                // The expected information grows towards an edge, so its step bends away from it.
+                Some(information) if shortenings == 0 && information.observed.is_some() => {
+                    step = information.expected.solve(&self.point.score);
+                }
+                _ => {
+                    let promised = 2.0 * length * step.dot(&self.point.score);
+                    let parabola = 0.5 * promised / (promised + rise);
+                    length *= if rise.is_nan() { 0.4 } else { parabola.clamp(0.1, 0.5) };
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// One pass at `theta + length * step`, which becomes the estimate unless it is worse. Then
+    /// the error is the rise in the deviance, or NaN outside the link's domain.
+    fn attempt(
+        &mut self,
+        step: &Vector,
+        length: f64,
+        with_information: bool,
+    ) -> Result<std::result::Result<Move, f64>> {
+        let theta = &self.point.theta + step * length;
+        let informed_by = self.point.workers.passes();
+        let totals = self.point.evaluate(&theta, with_information)?;
+        let Sums { deviance, drift, .. } = totals.sums;
+        let (gain, before) = (step.dot(&self.point.score), self.point.sums.deviance);
+        if !totals.is_valid() {
+            return Ok(Err(if deviance == f64::INFINITY { deviance } else { f64::NAN }));
+        }
+        // Close to the optimum the deviance drowns in rounding, but the slope still tells.
+        let close =
+            length <= 1.0 && length * gain <= 0.5 * before / self.point.objective.rows() as f64;
+        let accepted = deviance <= before + 1e-13 * before.abs()
+            || (close && step.dot(&totals.score) >= -0.9 * gain)
+            || self.decrement(step) == Some(0.0);
+        if !accepted {
+            return Ok(Err(deviance - before));
+        }
+        if self.point.information.is_some() {
+            self.drift = drift / length.min(1.0);
+        }
+        self.point.adopt(theta, totals)?;
+        self.moves_left = self.moves_left.saturating_sub(1);
+        self.record(informed_by);
+        Ok(Ok(Move {
+            gain,
+            size: step.norm(),
+            length,
+            drift,
+            fall: (before - deviance) / before.abs(),
+        }))
+    }
+
+    fn record(&mut self, passes: usize) {
+        let estimate = self.point.objective.design.in_user(&self.point.theta);
+        self.point.trace.record(passes * self.point.objective.rows(), estimate);
+    }
+
+    fn decrement(&self, step: &Vector) -> Option<f64> {
+        let Point { theta, score, objective, information, .. } = &*self.point;
+        information.as_ref().map(|i| i.decrement(theta, score, step, objective.loss.shape()))
+    }
+
+    fn distance(&self, step: &Vector, drift: f64) -> f64 {
+        let freedom = self.settings.used_rows.saturating_sub(self.point.rank.count());
+        let estimated = if freedom > 0 { self.point.sums.pearson / freedom as f64 } else { 0.0 };
+        let dispersion = self.settings.dispersion.unwrap_or(estimated);
+        let known = self.point.information.as_ref().zip(self.decrement(step));
+        known.map_or(f64::INFINITY, |(i, decrement)| i.distance(decrement, dispersion, drift))
+    }
+
+    /// The outcome and the distance to report, when the fit ends for this `reason`.
+    fn conclude(&mut self, reason: Outcome, step: &Vector) -> Result<(Outcome, f64)> {
+        let vanished = self.point.rank.vanished.iter().map(|direction| {
+            let shares = self.point.shares(direction);
+            &shares / shares.max()
+        });
+        let escaping = match &reason {
+            Outcome::Separated(shares) => Some(shares / shares.max()),
+            _ => None,
+        };
+        if let Some(shares) = vanished.chain(escaping).reduce(|a, b| a.sup(&b)) {
+            let outcome =
+                if reason == Outcome::Boundary { reason } else { Outcome::Separated(shares) };
+            return Ok((outcome, f64::INFINITY));
+        }
+        let distance = match reason {
+            Outcome::Boundary => f64::INFINITY,
+            _ if self.drift <= DRIFT_LIMIT => self.distance(step, self.drift),
+            _ => self.unconfirmed_distance()?,
+        };
+        Ok((
+            if distance <= self.settings.tolerance { Outcome::Converged } else { reason },
+            distance,
+        ))
+    }
+
+    /// The distance where no step has confirmed the information: it rests on the step not taken.
+    fn unconfirmed_distance(&mut self) -> Result<f64> {
+        if self.point.information.as_ref().is_none_or(|i| i.anchor != self.point.theta) {
+            self.point.refresh()?;
+        }
+        let step = self.point.step();
+        let tolerance = self.settings.tolerance;
+        let guess = self.distance(&step, 0.5 * self.expected_drift(&step)?);
+        if guess > tolerance {
+            return Ok(guess);
+        }
+        self.point.workers.begin_pass();
+        let drift = self.point.drift_of(&step, &self.point.objective.all_blocks())?;
+        // Under separation the decrement is small too, but the predictor keeps moving.
+        Ok(if drift <= 0.1 { self.distance(&step, drift) } else { f64::INFINITY })
+    }
+}

@@ -1,0 +1,67 @@
+//! Watches the sequence of Newton steps for the ways in which it can fail to converge.
+
+/// A step that moves some row's curvature by this much, in its log, is far from the optimum.
+const LARGE_DRIFT: f64 = 0.1;
+/// Gains below this share of one row's deviance no longer matter.
+const NEGLIGIBLE_GAIN: f64 = 1e-9;
+const STRETCH: f64 = 4.0;
+const MOST_IDLE_STEPS: usize = 6;
+
+/// A step that was taken.
+#[derive(Clone, Copy)]
+pub struct Move {
+    /// The score times the whole step, at its start.
+    pub gain: f64,
+    /// The norm of the whole step.
+    pub size: f64,
+    /// The share of the whole step that was taken.
+    pub length: f64,
+    pub drift: f64,
+    /// The relative fall in the deviance.
+    pub fall: f64,
+}
+
+pub enum Verdict {
+    /// Go on, with this share of the next step.
+    Proceed(f64),
+    /// The estimate is running off to infinity.
+    Escaping,
+    /// It is closing in on a point where some curvature is infinite.
+    AtEdge,
+    Idle,
+}
+
+pub struct Course {
+    unit_deviance: f64,
+    best_gain: f64,
+    /// Steps in a row that moved the curvatures a lot, yet cut the gain only by a fixed factor.
+    crawling: usize,
+    idle: usize,
+}
+
+impl Course {
+    pub fn new(unit_deviance: f64) -> Self {
+        Self { unit_deviance, best_gain: f64::INFINITY, crawling: 0, idle: 0 }
+    }
+
+    /// Judges the next step, of this `gain` and `size`, after the `last` one.
+    pub fn judge(&mut self, last: Move, gain: f64, size: f64) -> Verdict {
+        let progress = last.fall > 1e-12 || gain < 0.7 * self.best_gain;
+        self.idle = if progress { 0 } else { self.idle + 1 };
+        self.best_gain = self.best_gain.min(gain);
+        if self.idle >= MOST_IDLE_STEPS {
+            return Verdict::Idle;
+        }
+        if last.length > 1.0 {
+            return Verdict::Proceed(1.0);
+        }
+        let crawls = last.length == 1.0 && last.drift >= LARGE_DRIFT && gain >= 0.02 * last.gain;
+        self.crawling = if crawls { self.crawling + 1 } else { 0 };
+        let steady = size >= 0.7 * last.size;
+        if self.crawling >= 3 && gain <= NEGLIGIBLE_GAIN * self.unit_deviance {
+            return if steady { Verdict::Escaping } else { Verdict::AtEdge };
+        }
+        let hurry = self.crawling >= 2 && steady;
+        Verdict::Proceed(if hurry { STRETCH } else { (16.0 * last.length).min(1.0) })
+    }
+}

@@ -1,0 +1,88 @@
+//! The default fit: a start, one implicit pass, then corrections until a certificate holds.
+
+mod certificate;
+mod corrections;
+mod course;
+mod implicit_pass;
+mod point;
+mod rank;
+mod schedule;
+mod start;
+mod trace;
+
+pub use trace::Trace;
+
+use corrections::Corrector;
+use implicit_pass::implicit_pass;
+use point::Point;
+use start::{Baseline, choose_start};
+
+use crate::objective::Objective;
+use crate::{Matrix, Result, Vector, Workers};
+
+pub struct Settings<'a> {
+    /// How far from the optimum a coefficient may stay, in standard errors.
+    pub tolerance: f64,
+    /// The most passes that may move the estimate, the implicit one included.
+    pub passes: Option<usize>,
+    /// User coefficients to start from.
+    pub start: Option<&'a [f64]>,
+    /// The link of a typical mean of the response.
+    pub typical_predictor: f64,
+    /// `None` to estimate it.
+    pub dispersion: Option<f64>,
+    /// Rows of positive weight.
+    pub used_rows: usize,
+    /// The mean, least and greatest offset, or nothing where there is none.
+    pub offsets: &'a [f64],
+}
+
+/// Why the fit stopped.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Outcome {
+    Converged,
+    OutOfPasses,
+    /// The likelihood has no maximum. Holds each column's share in the direction of escape.
+    Separated(Vector),
+    /// The likelihood is highest at the edge of the link's domain.
+    Boundary,
+    /// Rounding, or a loss that is not convex, stops any further progress.
+    Stalled,
+}
+
+/// In user columns. Redundant columns have zeros throughout.
+pub struct Fit {
+    pub coefficients: Vector,
+    pub aliased: Vec<bool>,
+    /// A column for each redundant one: a combination that vanishes on the fitted rows, scaled so
+    /// that its parts are of size 1.
+    pub aliases: Matrix,
+    /// The columns so nearly redundant that cross-products need their residuals.
+    pub refined: Vec<usize>,
+    /// The inverse of the expected information.
+    pub covariance: Matrix,
+    /// Upper triangular, with `root * root' = covariance`.
+    pub root: Matrix,
+    pub deviance: f64,
+    pub pearson: f64,
+    pub null_deviance: f64,
+    /// A bound on any coefficient's distance from the optimum, in standard errors.
+    pub distance: f64,
+    pub passes: usize,
+    pub outcome: Outcome,
+    pub trace: Trace,
+}
+
+pub fn fit(mut objective: Objective, settings: &Settings, workers: &Workers) -> Result<Fit> {
+    objective.design.standardize();
+    let baseline = Baseline::fit(&objective, settings, workers)?;
+    workers.restart_count();
+    let start = choose_start(&objective, &baseline, settings, workers)?;
+    let mut trace = Trace::default();
+    let pass = implicit_pass(&objective, &start, &mut trace, workers)?;
+    let mut point = Point::new(objective, trace, workers);
+    let mut corrector = Corrector::new(&mut point, settings);
+    corrector.resume(pass, &start)?;
+    let (outcome, distance) = corrector.run(start.unit_deviance)?;
+    point.into_fit(outcome, distance, baseline.deviance)
+}

@@ -1,0 +1,87 @@
+//! Each kernel, on the portable path and on this processor's, against plain arithmetic.
+
+use pulp::{Scalar, Scalar512b, Simd};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::cross::{Panel, Real, add_cross_products, add_cross_products_with, pack};
+use super::math::{exp, ln};
+use super::vector::{Standardized, combine, combine_with, dot, dot_with, project, project_with};
+
+fn draws(count: usize, seed: u64) -> Vec<f64> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    (0..count).map(|_| random.random_range(-1.0..1.0)).collect()
+}
+
+fn check_exp_and_ln<S: Simd>() {
+    for x in draws(20_000, 1) {
+        for argument in [x, 30.0 * x, 700.0 * x] {
+            let power = argument.exp();
+            assert!((exp::<S>(argument) / power - 1.0).abs() < 1e-15, "exp({argument})");
+            assert!((ln::<S>(power) - power.ln()).abs() <= 1e-15 * power.ln().abs(), "ln({power})");
+        }
+    }
+    assert_eq!((exp::<S>(0.0), exp::<S>(1e300), ln::<S>(1.0)), (1.0, f64::INFINITY, 0.0));
+    assert!(exp::<S>(f64::NAN).is_nan() && exp::<S>(-1e300) > 0.0 && ln::<S>(0.0).is_finite());
+}
+
+#[test]
+fn exp_and_ln_match_the_standard_library() {
+    check_exp_and_ln::<Scalar>();
+    check_exp_and_ln::<Scalar512b>();
+}
+
+#[test]
+fn vector_kernels_match_plain_sums_at_every_length() {
+    for rows in 0..70 {
+        let (values, weights) = (draws(rows, 2), draws(rows, 3));
+        let column = Standardized { values: &values, centre: 0.3, scale: 4.0 };
+        let z: Vec<f64> = values.iter().map(|value| (value - 0.3) * 4.0).collect();
+        let plain: f64 = z.iter().zip(&weights).map(|(z, w)| z * w).sum();
+        let squares: f64 = z.iter().zip(&weights).map(|(z, w)| z * z * w).sum();
+        let pairs = [
+            (project([column], &weights, false)[0], plain),
+            (project_with(Scalar512b, [column; 4], &weights, false)[3], plain),
+            (project_with(Scalar, [column], &weights, true)[0], squares),
+            (dot(&z, &weights), plain),
+            (dot_with(Scalar512b, &z, &weights), plain),
+        ];
+        assert!(pairs.iter().all(|(found, wanted)| (found - wanted).abs() < 1e-12), "{pairs:?}");
+
+        let (mut fast, mut portable) = (weights.clone(), weights.clone());
+        combine([column; 2], [2.0, -0.5], &mut fast);
+        combine_with(Scalar, [column; 2], [2.0, -0.5], &mut portable);
+        for i in 0..rows {
+            let wanted = weights[i] + 1.5 * z[i];
+            assert!((fast[i] - wanted).abs() < 1e-14 && (portable[i] - wanted).abs() < 1e-14);
+        }
+    }
+}
+
+fn check_cross_products<T: Real>(tolerance: f64) {
+    for (rows, columns) in [(1, 1), (7, 3), (33, 13), (512, 26)] {
+        let data = draws(rows * columns, 4);
+        let column = |j: usize| &data[j * rows..][..rows];
+        let mut panel = Panel::<T>::zeros(rows, columns);
+        for j in 0..columns {
+            let column = Standardized { values: column(j), centre: 0.0, scale: 1.0 };
+            pack(column, &vec![1.0; rows], panel.column_mut(j));
+        }
+        let mut outs = [(); 3].map(|()| vec![0.0; columns * columns]);
+        add_cross_products(&panel, 0..rows, columns, -2.0, &mut outs[0]);
+        add_cross_products_with(Scalar, &panel, 0..rows, columns, -2.0, &mut outs[1]);
+        add_cross_products_with(Scalar512b, &panel, 0..rows, columns, -2.0, &mut outs[2]);
+        for (i, j) in (0..columns).flat_map(|j| (0..=j).map(move |i| (i, j))) {
+            let wanted: f64 = column(i).iter().zip(column(j)).map(|(a, b)| -2.0 * a * b).sum();
+            for out in &outs {
+                assert!((out[j * columns + i] - wanted).abs() <= tolerance * rows as f64);
+            }
+        }
+    }
+}
+
+#[test]
+fn cross_products_match_plain_sums_in_both_precisions() {
+    check_cross_products::<f64>(1e-14);
+    check_cross_products::<f32>(1e-6);
+}

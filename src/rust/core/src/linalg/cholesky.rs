@@ -1,0 +1,176 @@
+//! A Cholesky factorisation that keeps the columns in their order and leaves out those with no
+//! usable pivot, which is how a regression drops the later of two redundant columns.
+
+use std::ops::Range;
+
+use pulp::{Arch, Simd};
+
+use crate::kernels::cross::{Panel, TILE_LEFT, TILE_RIGHT, add_cross_products, tile};
+use crate::kernels::vector::{add_scaled, dot};
+use crate::{BLOCK_ROWS, Matrix, Result, Vector, Workers};
+
+/// Columns solved for together, so that the factor is read once for all of them.
+const SWEEP: usize = 24;
+
+/// `H = R'R` on the columns that were kept.
+pub struct Cholesky {
+    upper: Panel<f64>,
+    /// 0 for a column that was left out.
+    inverse_diagonal: Vec<f64>,
+    diagonal: Vec<f64>,
+    pivots: Vec<f64>,
+}
+
+impl Cholesky {
+    /// Leaves out the `excluded` columns, and those whose pivot is at most `threshold` times their
+    /// diagonal entry.
+    pub fn new(h: &Matrix, excluded: &[bool], threshold: f64, workers: &Workers) -> Result<Self> {
+        let size = h.nrows();
+        let mut factor = Self {
+            upper: Panel::zeros(size, size),
+            inverse_diagonal: vec![0.0; size],
+            diagonal: (0..size).map(|j| h[(j, j)]).collect(),
+            pivots: vec![0.0; size],
+        };
+        let mut sweep = Panel::zeros(size, SWEEP.min(size));
+        for first in (0..size).step_by(SWEEP) {
+            workers.poll()?;
+            let columns = first..size.min(first + SWEEP);
+            forward(&factor, h, 0..first, columns.clone(), &mut sweep);
+            for j in columns {
+                let column = sweep.column_mut(j - first);
+                for i in first..j {
+                    let known = dot(&column[..i], factor.upper.column(i));
+                    column[i] = (h[(i, j)] - known) * factor.inverse_diagonal[i];
+                }
+                let pivot = h[(j, j)] - dot(&column[..j], column);
+                factor.pivots[j] = pivot;
+                if !excluded[j] && pivot > threshold * h[(j, j)].abs() {
+                    factor.inverse_diagonal[j] = 1.0 / pivot.sqrt();
+                }
+                factor.upper.column_mut(j)[..j].copy_from_slice(&column[..j]);
+                column.fill(0.0);
+            }
+        }
+        Ok(factor)
+    }
+
+    pub fn size(&self) -> usize {
+        self.pivots.len()
+    }
+
+    pub fn keeps(&self, j: usize) -> bool {
+        self.inverse_diagonal[j] > 0.0
+    }
+
+    /// Whether no column but the `excluded` ones was left out.
+    pub fn keeps_all_but(&self, excluded: &[bool]) -> bool {
+        excluded.iter().enumerate().all(|(j, &excluded)| excluded || self.keeps(j))
+    }
+
+    pub fn diagonal(&self) -> &[f64] {
+        &self.diagonal
+    }
+
+    /// What is left of column `j`'s diagonal entry after regression on the kept columns before it.
+    pub fn pivot(&self, j: usize) -> f64 {
+        self.pivots[j]
+    }
+
+    /// `H^-1 b`, with 0 for the columns left out.
+    pub fn solve(&self, b: &Vector) -> Vector {
+        let mut x = b.clone();
+        let values = x.as_mut_slice();
+        for i in 0..self.size() {
+            let known = dot(&values[..i], self.upper.column(i));
+            values[i] = (values[i] - known) * self.inverse_diagonal[i];
+        }
+        self.back_substitute(values);
+        x
+    }
+
+    fn back_substitute(&self, x: &mut [f64]) {
+        for j in (0..x.len()).rev() {
+            x[j] *= self.inverse_diagonal[j];
+            add_scaled(-x[j], self.upper.column(j), &mut x[..j]);
+        }
+    }
+
+    /// The combination of columns that is column `j` less its regression on the earlier ones.
+    pub fn residual_direction(&self, j: usize) -> Vector {
+        let mut direction = Vector::zeros(self.size());
+        let earlier = &mut direction.as_mut_slice()[..j];
+        add_scaled(-1.0, self.upper.column(j), earlier);
+        self.back_substitute(earlier);
+        direction[j] = 1.0;
+        direction
+    }
+
+    /// The largest eigenvalue of the inverse, for `H` scaled to a unit diagonal, by a few power
+    /// steps. Rounding errors in `H` are magnified by about this much.
+    pub fn magnification(&self) -> f64 {
+        let kept = |j| if self.keeps(j) { self.diagonal[j].sqrt() } else { 0.0 };
+        let norms = Vector::from_fn(self.size(), |j, _| kept(j));
+        // Irregular entries, so that no pattern in the design is orthogonal to them.
+        let mut probe = Vector::from_fn(self.size(), |j, _| ((j * j + 1) as f64).sin());
+        for _ in 0..4 {
+            probe /= probe.norm().max(f64::MIN_POSITIVE);
+            probe = self.solve(&probe.component_mul(&norms)).component_mul(&norms);
+        }
+        probe.norm()
+    }
+
+    /// For an upper triangular `T`, given as `T'`: the root `T R^-1` and its square `T H^-1 T'`.
+    pub fn inverse_in(&self, transposed: &Matrix, workers: &Workers) -> Result<(Matrix, Matrix)> {
+        let size = self.size();
+        let mut lower = Panel::zeros(size, size);
+        let mut sweep = Panel::zeros(size, SWEEP.min(size));
+        for first in (0..size).step_by(SWEEP) {
+            workers.poll()?;
+            let columns = first..size.min(first + SWEEP);
+            forward(self, transposed, first..size, columns.clone(), &mut sweep);
+            for j in columns {
+                lower.column_mut(j).swap_with_slice(sweep.column_mut(j - first));
+            }
+        }
+        let mut square = Matrix::zeros(size, size);
+        for first in (0..size).step_by(BLOCK_ROWS / 2) {
+            workers.poll()?;
+            let end = size.min(first + BLOCK_ROWS / 2);
+            add_cross_products(&lower, first..end, end, 1.0, square.as_mut_slice());
+        }
+        square.fill_lower_triangle_with_upper_triangle();
+        Ok((Matrix::from_fn(size, size, |i, j| lower.column(i)[j]), square))
+    }
+}
+
+/// Solves `R'X = B` over `rows`, for some `columns` of `B`, into a zeroed `x`. Entries not yet
+/// solved for are zero, so the dot products may run on to the end of a cache line.
+#[pulp::with_simd(forward = Arch::new())]
+#[inline(always)]
+fn forward_with<'a, S: Simd>(
+    simd: S,
+    factor: &'a Cholesky,
+    b: &'a Matrix,
+    rows: Range<usize>,
+    columns: Range<usize>,
+    x: &'a mut Panel<f64>,
+) {
+    for top in rows.clone().step_by(TILE_LEFT) {
+        let solved = rows.start..top;
+        let left = factor.upper.strip::<S, TILE_LEFT>(top, &solved);
+        for first in (0..columns.len()).step_by(TILE_RIGHT) {
+            let known = tile::<S, f64>(simd, left, x.strip::<S, TILE_RIGHT>(first, &solved));
+            for (j, known) in (first..columns.len()).zip(&known) {
+                let x = x.column_mut(j);
+                for (i, known) in (top..rows.end).zip(known) {
+                    let mut rest = b[(i, columns.start + j)] - known;
+                    for (r, x) in factor.upper.column(i)[top..i].iter().zip(&x[top..i]) {
+                        rest -= r * x;
+                    }
+                    x[i] = rest * factor.inverse_diagonal[i];
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Factorisations and sparse maps.
+
+mod cholesky;
+mod sparse;
+
+pub use cholesky::Cholesky;
+pub use sparse::SparseColumns;

@@ -1,0 +1,203 @@
+//! The families of generalised linear models: a variance function and a link.
+
+use pulp::{Arch, Simd};
+
+use super::{Derivatives, Loss, Observations, RowFit, Shape, binary};
+use crate::Result;
+use crate::kernels::math::{exp, ln};
+use crate::kernels::vector::all;
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Variance {
+    Constant,
+    /// `mu (1 - mu)`.
+    Binomial,
+    Mean,
+    Squared,
+    Cubed,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Link {
+    Identity,
+    Log,
+    Inverse,
+    InverseSquare,
+    Sqrt,
+    Logit,
+    Probit,
+    Cauchit,
+    Cloglog,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Glm {
+    variance: Variance,
+    link: Link,
+}
+
+/// The mean and its first two derivatives in the predictor.
+struct Mean {
+    value: f64,
+    slope: f64,
+    bend: f64,
+}
+
+impl Glm {
+    pub const LINEAR: Self = Self { variance: Variance::Constant, link: Link::Identity };
+    const LOGISTIC: Self = Self { variance: Variance::Binomial, link: Link::Logit };
+    const POISSON: Self = Self { variance: Variance::Mean, link: Link::Log };
+    const GAMMA_LOG: Self = Self { variance: Variance::Squared, link: Link::Log };
+    const GAMMA_INVERSE: Self = Self { variance: Variance::Squared, link: Link::Inverse };
+
+    /// `None` for a link of probabilities with a variance other than the binomial one.
+    pub fn new(variance: Variance, link: Link) -> Option<Self> {
+        let binary = matches!(link, Link::Logit | Link::Probit | Link::Cauchit | Link::Cloglog);
+        (!binary || variance == Variance::Binomial).then_some(Self { variance, link })
+    }
+
+    pub fn variance(self) -> Variance {
+        self.variance
+    }
+
+    #[inline(always)]
+    fn row<S: Simd>(self, y: f64, eta: f64) -> RowFit {
+        let positive = if eta > 0.0 { eta } else { f64::NAN };
+        let (value, slope, bend) = match self.link {
+            Link::Logit => return binary::logit::<S>(y, eta),
+            Link::Probit => return binary::probit::<S>(y, eta),
+            Link::Cauchit => return binary::cauchit::<S>(y, eta),
+            Link::Cloglog => return binary::cloglog::<S>(y, eta),
+            Link::Identity => (eta, 1.0, 0.0),
+            Link::Log => {
+                let mu = exp::<S>(eta);
+                (mu, mu, mu)
+            }
+            Link::Inverse => {
+                let mu = 1.0 / eta;
+                (mu, -mu * mu, 2.0 * mu * mu * mu)
+            }
+            Link::InverseSquare => {
+                let mu = 1.0 / positive.sqrt();
+                (mu, -0.5 * mu.powi(3), 0.75 * mu.powi(5))
+            }
+            Link::Sqrt => (positive * positive, 2.0 * eta, 2.0),
+        };
+        self.row_at::<S>(y, Mean { value, slope, bend })
+    }
+
+    #[inline(always)]
+    fn row_at<S: Simd>(self, y: f64, mean: Mean) -> RowFit {
+        let valid = match self.variance {
+            Variance::Constant => true,
+            Variance::Binomial => mean.value > 0.0 && mean.value < 1.0,
+            _ => mean.value > 0.0,
+        };
+        let mu = if valid { mean.value } else { f64::NAN };
+        let (residual, inverse) = (y - mu, 1.0 / mu);
+        // The inverse of the variance, the derivative of the variance's log, and the deviance.
+        let (precision, log_slope, deviance) = match self.variance {
+            Variance::Constant => (1.0, 0.0, residual * residual),
+            Variance::Binomial => {
+                let precision = inverse / (1.0 - mu);
+                let log_likelihood = y * ln::<S>(mu) + (1.0 - y) * ln::<S>(1.0 - mu);
+                (precision, (1.0 - 2.0 * mu) * precision, 0.0 * mu - 2.0 * log_likelihood)
+            }
+            Variance::Mean => (inverse, inverse, 2.0 * (y * ln::<S>(y * inverse) - residual)),
+            Variance::Squared => {
+                let deviance = 2.0 * (residual * inverse - ln::<S>(y * inverse));
+                (inverse * inverse, 2.0 * inverse, deviance)
+            }
+            Variance::Cubed => (inverse.powi(3), 3.0 * inverse, (residual * inverse).powi(2) / y),
+        };
+        let ratio = if self == Self::POISSON { 1.0 } else { mean.slope * precision };
+        let expected = mean.slope * ratio;
+        let observed = match self.shape() {
+            Shape::General => {
+                expected - residual * (mean.bend * precision - ratio * mean.slope * log_slope)
+            }
+            _ => expected,
+        };
+        RowFit { score: residual * ratio, expected, observed, deviance }
+    }
+
+    #[inline(always)]
+    fn fill<S: Simd, const DEVIANCE: bool>(self, rows: Observations, out: &mut Derivatives) {
+        let count = rows.predictor.len().min(out.score.len());
+        let (response, weights) = (&rows.response[..count], &rows.weights[..count]);
+        for i in 0..count {
+            let fit = self.row::<S>(response[i], rows.predictor[i]);
+            let weigh = |value: f64| if weights[i] > 0.0 { weights[i] * value } else { 0.0 };
+            out.score[i] = weigh(fit.score);
+            out.expected[i] = weigh(fit.expected);
+            out.observed[i] = weigh(fit.observed);
+            if DEVIANCE {
+                out.deviance[i] = weigh(fit.deviance);
+            }
+        }
+    }
+}
+
+#[pulp::with_simd(fill_block = Arch::new())]
+#[inline(always)]
+fn fill_block_with<'a, S: Simd>(
+    _simd: S,
+    glm: Glm,
+    rows: Observations<'a>,
+    with_deviance: bool,
+    out: &'a mut Derivatives,
+) {
+    if with_deviance {
+        specialize::<S, true>(glm, rows, out)
+    } else {
+        specialize::<S, false>(glm, rows, out)
+    }
+}
+
+/// The common families get loops of their own, in which the choice of formula folds away and the
+/// rest vectorises.
+#[inline(always)]
+fn specialize<S: Simd, const DEVIANCE: bool>(glm: Glm, rows: Observations, out: &mut Derivatives) {
+    match glm {
+        Glm::LINEAR => Glm::LINEAR.fill::<S, DEVIANCE>(rows, out),
+        Glm::LOGISTIC => Glm::LOGISTIC.fill::<S, DEVIANCE>(rows, out),
+        Glm::POISSON => Glm::POISSON.fill::<S, DEVIANCE>(rows, out),
+        Glm::GAMMA_LOG => Glm::GAMMA_LOG.fill::<S, DEVIANCE>(rows, out),
+        Glm::GAMMA_INVERSE => Glm::GAMMA_INVERSE.fill::<S, DEVIANCE>(rows, out),
+        other => other.fill::<S, DEVIANCE>(rows, out),
+    }
+    if DEVIANCE && glm.variance == Variance::Binomial && !all(rows.response, is_binary) {
+        for ((out, &y), weight) in out.deviance.iter_mut().zip(rows.response).zip(rows.weights) {
+            *out -= if *weight > 0.0 { 2.0 * weight * binary::entropy::<S>(y) } else { 0.0 };
+        }
+    }
+}
+
+#[inline(always)]
+fn is_binary(y: f64) -> bool {
+    (y == 0.0) | (y == 1.0)
+}
+
+impl Loss for Glm {
+    #[inline(always)]
+    fn shape(&self) -> Shape {
+        match *self {
+            Self::LINEAR => Shape::Quadratic,
+            Self::LOGISTIC | Self::POISSON => Shape::SelfConcordant,
+            Self::GAMMA_INVERSE | Self { variance: Variance::Cubed, link: Link::InverseSquare } => {
+                Shape::Canonical
+            }
+            _ => Shape::General,
+        }
+    }
+
+    fn evaluate(
+        &self,
+        rows: Observations,
+        with_deviance: bool,
+        out: &mut Derivatives,
+    ) -> Result<()> {
+        fill_block(*self, rows, with_deviance, out);
+        Ok(())
+    }
+}

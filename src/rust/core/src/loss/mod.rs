@@ -1,0 +1,69 @@
+//! Losses of a response and a linear predictor, with their derivatives.
+
+mod binary;
+mod glm;
+
+pub use glm::{Glm, Link, Variance};
+
+use crate::{BLOCK_ROWS, Result};
+
+/// What the fit may assume about a loss's curvature.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Shape {
+    /// The curvature is constant.
+    Quadratic,
+    /// Canonical, and the log of the curvature moves no faster than the predictor.
+    SelfConcordant,
+    /// Observed and expected curvature are the same.
+    Canonical,
+    General,
+}
+
+/// At most a block of rows.
+#[derive(Clone, Copy)]
+pub struct Observations<'a> {
+    pub response: &'a [f64],
+    pub weights: &'a [f64],
+    pub predictor: &'a [f64],
+}
+
+/// Row by row, with the weights applied and the dispersion left out. A predictor outside the
+/// link's domain gives NaN; a row of weight zero gives zeros.
+#[repr(align(64))]
+pub struct Derivatives {
+    /// The derivative of the log-likelihood in the predictor.
+    pub score: [f64; BLOCK_ROWS],
+    /// The expected curvature.
+    pub expected: [f64; BLOCK_ROWS],
+    /// Minus the second derivative of the log-likelihood.
+    pub observed: [f64; BLOCK_ROWS],
+    pub deviance: [f64; BLOCK_ROWS],
+}
+
+impl Derivatives {
+    pub(crate) fn boxed() -> Box<Self> {
+        let zeros = [0.0; BLOCK_ROWS];
+        Box::new(Self { score: zeros, expected: zeros, observed: zeros, deviance: zeros })
+    }
+}
+
+pub trait Loss: Sync {
+    fn shape(&self) -> Shape;
+
+    /// Fills `out`. It may leave `out.deviance` alone unless `with_deviance`.
+    fn evaluate(
+        &self,
+        rows: Observations,
+        with_deviance: bool,
+        out: &mut Derivatives,
+    ) -> Result<()>;
+}
+
+/// One row's entries of `Derivatives`, before weighting.
+#[derive(Clone, Copy)]
+struct RowFit {
+    score: f64,
+    expected: f64,
+    observed: f64,
+    deviance: f64,
+}

@@ -1,0 +1,87 @@
+//! A loss on a design, and the passes that add it up over rows.
+
+mod line;
+mod response;
+mod summary;
+mod totals;
+
+pub(crate) use line::Line;
+pub use response::Response;
+pub(crate) use response::RowReader;
+pub use summary::{Summary, summarize};
+pub(crate) use totals::{Request, Sums, Totals};
+
+use std::ops::Range;
+
+use crate::design::{Design, Precision};
+use crate::kernels::vector::{apply, dot, sum};
+use crate::loss::{Loss, Shape};
+use crate::parallel::{Cost, blocks_of};
+use crate::{BLOCK_ROWS, Result, Vector, Workers};
+
+/// Rough cycles to evaluate a loss at one row.
+const LOSS_COST: usize = 12;
+
+pub struct Objective<'a> {
+    pub design: Design<'a>,
+    pub response: &'a Response<'a>,
+    pub loss: &'a dyn Loss,
+}
+
+impl Objective<'_> {
+    pub(crate) fn rows(&self) -> usize {
+        self.design.rows().count()
+    }
+
+    pub(crate) fn all_blocks(&self) -> Vec<Range<usize>> {
+        blocks_of(0..self.rows())
+    }
+
+    pub(crate) fn is_linear(&self) -> bool {
+        self.loss.shape() == Shape::Quadratic
+    }
+
+    /// Rough cycles for one row of a pass, with or without the information.
+    pub(crate) fn row_cost(&self, information: Option<Precision>) -> usize {
+        let grams = if self.loss.shape() == Shape::General { 2 } else { 1 };
+        let gram_cost = information.map_or(0, |precision| self.design.gram_cost(precision));
+        self.design.row_cost() + LOSS_COST + grams * gram_cost
+    }
+
+    /// The mean square, under the prior weights, of each combination of working columns.
+    pub(crate) fn mean_squares(
+        &self,
+        combinations: &[Vector],
+        workers: &Workers,
+    ) -> Result<Vector> {
+        let slots: Vec<_> = combinations.iter().map(|c| self.design.in_slots(c)).collect();
+        let cost = Cost { per_row: self.design.row_cost() * slots.len(), merged: slots.len() };
+        let mut squares = Vector::zeros(slots.len());
+        let mut weight = 0.0;
+        workers.begin_pass();
+        workers.fold(
+            &self.all_blocks(),
+            cost,
+            || RowReader::new(self),
+            |reader, blocks| {
+                let mut part = (Vector::zeros(slots.len()), 0.0);
+                let (mut values, mut squared) = ([0.0; BLOCK_ROWS], [0.0; BLOCK_ROWS]);
+                for block in blocks {
+                    reader.load(block.clone());
+                    part.1 += sum(reader.weights());
+                    for (total, slots) in part.0.iter_mut().zip(&slots) {
+                        reader.block.multiply(slots, &mut values);
+                        apply(&values, &mut squared, |_, value| value * value);
+                        *total += dot(reader.weights(), &squared);
+                    }
+                }
+                Ok(part)
+            },
+            |part| {
+                squares += part.0;
+                weight += part.1;
+            },
+        )?;
+        Ok(squares / weight)
+    }
+}

@@ -1,0 +1,191 @@
+//! The pass: sums over rows that threads, or any other parts of the data, merge by addition.
+
+use std::ops::Range;
+
+use super::{Objective, RowReader};
+use crate::design::{Design, Gram, GramScratch, Precision};
+use crate::kernels::vector::{add_scaled, apply, dot, range, sum};
+use crate::loss::Shape;
+use crate::parallel::Cost;
+use crate::{BLOCK_ROWS, Matrix, Result, Vector, Workers};
+
+/// A row whose curvature is below `exp(-NEGLIGIBLE)` has no say, however that curvature moves.
+const NEGLIGIBLE: f64 = 400.0;
+
+/// What a pass computes besides the score and the sum of the curvatures.
+#[derive(Clone, Copy, Default)]
+pub struct Request<'r> {
+    /// The deviance and Pearson's statistic.
+    pub deviance: bool,
+    /// The expected information.
+    pub information: Option<Precision>,
+    /// With the expected information, the observed one too where it differs.
+    pub observed: bool,
+    /// The information's diagonal for the dense columns.
+    pub diagonal: bool,
+    /// Coefficients to measure the drift from.
+    pub anchor: Option<&'r Vector>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Sums {
+    pub deviance: f64,
+    pub pearson: f64,
+    /// The sum of the rows' expected curvatures.
+    pub mass: f64,
+    /// The same, each times its predictor squared. Comes with the information.
+    pub predictor_squares: f64,
+    /// The largest change in the log of a row's curvature since the anchor.
+    pub drift: f64,
+}
+
+/// In working columns.
+pub struct Totals {
+    pub sums: Sums,
+    pub score: Vector,
+    pub diagonal: Vec<f64>,
+    pub expected: Option<Matrix>,
+    pub observed: Option<Matrix>,
+}
+
+impl Totals {
+    /// Whether every row's mean lay in the family's range.
+    pub fn is_valid(&self) -> bool {
+        let Sums { deviance, mass, .. } = self.sums;
+        (deviance + mass + self.score.sum()).is_finite()
+    }
+}
+
+/// In slots.
+struct Partial {
+    sums: Sums,
+    score: Vec<f64>,
+    diagonal: Vec<f64>,
+    grams: Vec<Gram>,
+}
+
+impl Partial {
+    fn zeros(design: &Design, diagonal: bool, grams: usize) -> Self {
+        Self {
+            sums: Sums::default(),
+            score: vec![0.0; design.slots()],
+            diagonal: vec![0.0; if diagonal { design.dense_columns() } else { 0 }],
+            grams: (0..grams).map(|_| Gram::zeros(design)).collect(),
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.sums.deviance += other.sums.deviance;
+        self.sums.pearson += other.sums.pearson;
+        self.sums.mass += other.sums.mass;
+        self.sums.predictor_squares += other.sums.predictor_squares;
+        self.sums.drift = self.sums.drift.max(other.sums.drift);
+        add_scaled(1.0, &other.score, &mut self.score);
+        add_scaled(1.0, &other.diagonal, &mut self.diagonal);
+        self.grams.iter_mut().zip(&other.grams).for_each(|(mine, theirs)| mine.merge(theirs));
+    }
+
+    /// Adds the reader's block, whose derivatives are ready.
+    fn add(&mut self, reader: &RowReader, request: &Request, scratch: &mut GramScratch) {
+        let (count, rows) = (reader.block.rows(), &reader.derivatives);
+        let (score, expected) = (&rows.score[..count], &rows.expected[..count]);
+        let buffer = &mut [0.0; BLOCK_ROWS][..count];
+        self.sums.mass += sum(expected);
+        reader.block.add_sums(score, &mut self.score);
+        if request.deviance {
+            self.sums.deviance += sum(&rows.deviance[..count]);
+            buffer.copy_from_slice(score);
+            apply(expected, buffer, |score, curvature| score / (curvature + f64::MIN_POSITIVE));
+            self.sums.pearson += dot(score, buffer);
+        }
+        if request.diagonal {
+            reader.block.add_dense_sums(expected, true, &mut self.diagonal);
+        }
+        if let Some(precision) = request.information {
+            apply(&reader.predictor, buffer, |_, eta| eta * eta);
+            self.sums.predictor_squares += dot(expected, buffer);
+            for (gram, weights) in self.grams.iter_mut().zip([expected, &rows.observed[..count]]) {
+                gram.add(&reader.block, weights, precision, scratch);
+            }
+        }
+    }
+}
+
+impl Objective<'_> {
+    /// The totals of some blocks at the working coefficients `theta`.
+    pub(crate) fn totals(
+        &self,
+        blocks: &[Range<usize>],
+        theta: &Vector,
+        request: Request,
+        workers: &Workers,
+    ) -> Result<Totals> {
+        let design = &self.design;
+        let slots = design.in_slots(theta);
+        let back = request.anchor.filter(|_| !self.is_linear());
+        let back = back.map(|anchor| design.in_slots(&(anchor - theta)));
+        let both = request.observed && self.loss.shape() == Shape::General;
+        let grams = request.information.map_or(0, |_| 1 + usize::from(both));
+        let merged = design.slots() + if grams > 0 { grams * design.gram_size() } else { 0 };
+
+        let mut total: Option<Partial> = None;
+        workers.fold(
+            blocks,
+            Cost { per_row: self.row_cost(request.information), merged },
+            || (RowReader::new(self), GramScratch::default()),
+            |(reader, scratch), blocks| {
+                let mut part = Partial::zeros(design, request.diagonal, grams);
+                for block in blocks {
+                    reader.load(block.clone());
+                    reader.predict(&slots);
+                    reader.differentiate(request.deviance)?;
+                    part.add(reader, &request, scratch);
+                    if let Some(back) = &back {
+                        part.sums.drift = part.sums.drift.max(self.drift(reader, back)?);
+                    }
+                }
+                Ok(part)
+            },
+            |part| match &mut total {
+                Some(total) => total.merge(&part),
+                None => total = Some(part),
+            },
+        )?;
+
+        let total = total.unwrap_or_else(|| Partial::zeros(design, request.diagonal, grams));
+        let mut matrices = total.grams.into_iter().map(|gram| gram.into_matrix(design));
+        Ok(Totals {
+            sums: total.sums,
+            score: design.collect_slots(&total.score),
+            diagonal: total.diagonal,
+            expected: matrices.next(),
+            observed: matrices.next(),
+        })
+    }
+
+    /// How far the block's curvatures move when the coefficients change by `back`. Spends the
+    /// reader's predictor and derivatives.
+    fn drift(&self, reader: &mut RowReader, back: &Vector) -> Result<f64> {
+        let count = reader.block.rows();
+        let moves = &mut [0.0; BLOCK_ROWS][..count];
+        reader.block.multiply(back, moves);
+        if self.loss.shape() == Shape::SelfConcordant {
+            let capped = |eta: f64| eta.max(-NEGLIGIBLE).min(NEGLIGIBLE);
+            apply(&reader.predictor, moves, |by, eta| (capped(eta + by) - capped(eta)).abs());
+            apply(reader.weights(), moves, |by, weight| if weight > 0.0 { by } else { 0.0 });
+            return Ok(range(moves).1);
+        }
+        let (expected, observed) = (reader.derivatives.expected, reader.derivatives.observed);
+        add_scaled(1.0, moves, &mut reader.predictor);
+        reader.differentiate(false)?;
+        let (there, floor) = (&reader.derivatives, (-NEGLIGIBLE).exp());
+        for (i, relative) in moves.iter_mut().enumerate() {
+            let least = expected[i].min(there.expected[i]) + floor;
+            // An observed curvature may pass through zero, so the expected one sets its scale.
+            let bend = (observed[i] - there.observed[i]).abs() / (least + observed[i].abs());
+            let change = ((expected[i] - there.expected[i]).abs() / least).max(bend);
+            *relative = if change >= 0.0 { change } else { f64::INFINITY };
+        }
+        Ok(range(moves).1.ln_1p())
+    }
+}

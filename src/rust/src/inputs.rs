@@ -1,0 +1,159 @@
+//! From the lists that the R code builds to the core's types.
+
+use extendr_api::prelude::*;
+use implicitsgd_core::data::{Codes, Column, Rows, Surveyed};
+use implicitsgd_core::design::{Coding, Design, Factor, Part, Variable};
+use implicitsgd_core::loss::{Glm, Link, Loss, Variance};
+use implicitsgd_core::objective::Response;
+
+use crate::borrow::{Fields, integers, reals};
+use crate::callback::CallbackLoss;
+
+/// `rows` lists row numbers, or is `NULL` for all `count` of them.
+pub fn rows<'call>(table: &Fields) -> Rows<'call> {
+    match table.get("rows") {
+        all if all.is_null() => Rows::Span(0..table.number("count").unwrap_or_default() as usize),
+        numbers => Rows::Numbered(integers(&numbers)),
+    }
+}
+
+/// The columns of a vector or a matrix.
+fn columns<'call>(values: &Robj) -> Vec<Column<'call>> {
+    let height = values.nrows().max(1);
+    if !values.is_real() {
+        integers(values).chunks(height).map(Column::Integer).collect()
+    } else if values.inherits("integer64") {
+        bytemuck::cast_slice(reals(values)).chunks(height).map(Column::Long).collect()
+    } else {
+        reals(values).chunks(height).map(Column::Real).collect()
+    }
+}
+
+fn column<'call>(values: &Robj) -> Option<Column<'call>> {
+    columns(values).first().copied()
+}
+
+fn codes<'call>(values: &Robj) -> Codes<'call> {
+    let (first, count) =
+        if values.is_logical() { (0, 2) } else { (1, values.levels().map_or(0, |l| l.len())) };
+    Codes { values: integers(values), first, count }
+}
+
+pub fn surveyed<'call>(values: &Robj) -> Surveyed<'call> {
+    if values.is_factor() {
+        Surveyed::Categorical(codes(values))
+    } else {
+        Surveyed::Numeric(columns(values))
+    }
+}
+
+/// `level_of_code` is `NULL` for a numeric variable, and has 0 for a code that no row holds.
+fn variable<'call>(values: &Robj, level_of_code: &Robj, levels: i32) -> Variable<'call> {
+    if level_of_code.is_null() {
+        return Variable::Numeric(columns(values));
+    }
+    let level_of_code =
+        integers(level_of_code).iter().map(|&level| level.max(1) as u32 - 1).collect();
+    Variable::Categorical(Factor { codes: codes(values), level_of_code, levels: levels as usize })
+}
+
+/// Part `k` is variable `part_variable[k]` in term `part_term[k]`. It is coded by indicators where
+/// `part_full[k]`, and else by the variable's contrasts, of which `NULL` means treatment.
+pub fn design<'call>(design: &List) -> Design<'call> {
+    let fields = Fields::new(design);
+    let numbers = |name| integers(&fields.get(name));
+    let (maps, contrasts) = (fields.elements("level_of_code"), fields.elements("contrasts"));
+    let variables: Vec<_> = (fields.elements("variables").iter().zip(&maps).zip(numbers("levels")))
+        .map(|((values, map), &levels)| variable(values, map, levels))
+        .collect();
+    let parts: Vec<_> =
+        (numbers("part_term").iter().zip(numbers("part_variable")).zip(numbers("part_full")))
+            .map(|((&term, &variable), &full)| {
+                let variable = variable as usize - 1;
+                let coding = match &contrasts[variable] {
+                    _ if full != 0 => Coding::Indicators,
+                    matrix if matrix.is_null() => Coding::Treatment,
+                    matrix => Coding::Contrasts(reals(matrix)),
+                };
+                (term, Part { variable, coding })
+            })
+            .collect();
+    let terms: Vec<Vec<Part>> = parts
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|term| term.iter().map(|part| part.1).collect())
+        .collect();
+    Design::new(&variables, &terms, fields.number("intercept") == Some(1.0), rows(&fields))
+}
+
+/// A factor's `failure` code counts as 0 and its others as 1. Where `prepared`, the values and the
+/// weights hold the fitted rows alone.
+pub fn response<'call>(response: &List) -> Response<'call> {
+    let fields = Fields::new(response);
+    let values = fields.get("values");
+    Response {
+        values: match fields.number("failure") {
+            Some(code) => Column::OtherThan(integers(&values), code as i32),
+            None => column(&values).unwrap_or(Column::Real(&[])),
+        },
+        weights: column(&fields.get("weights")),
+        offsets: fields.elements("offsets").iter().filter_map(column).collect(),
+        own_rows: (fields.number("prepared") == Some(1.0)).then(|| Rows::Span(0..values.len())),
+    }
+}
+
+pub enum Family {
+    Native(Glm),
+    Callback(CallbackLoss),
+}
+
+impl Family {
+    /// Native where `variance` and `link` name one; else `derivatives` is an R function.
+    pub fn new(family: &List) -> Self {
+        let fields = Fields::new(family);
+        let native = || {
+            let variance = match fields.get("variance").as_str()? {
+                "constant" => Variance::Constant,
+                "mu(1-mu)" => Variance::Binomial,
+                "mu" => Variance::Mean,
+                "mu^2" => Variance::Squared,
+                "mu^3" => Variance::Cubed,
+                _ => return None,
+            };
+            let link = match fields.get("link").as_str()? {
+                "identity" => Link::Identity,
+                "log" => Link::Log,
+                "inverse" => Link::Inverse,
+                "1/mu^2" => Link::InverseSquare,
+                "sqrt" => Link::Sqrt,
+                "logit" => Link::Logit,
+                "probit" => Link::Probit,
+                "cauchit" => Link::Cauchit,
+                "cloglog" => Link::Cloglog,
+                _ => return None,
+            };
+            Glm::new(variance, link)
+        };
+        native().map_or_else(
+            || Self::Callback(CallbackLoss::new(fields.get("derivatives"))),
+            Self::Native,
+        )
+    }
+
+    pub fn loss(&self) -> &dyn Loss {
+        match self {
+            Self::Native(glm) => glm,
+            Self::Callback(callback) => callback,
+        }
+    }
+
+    pub fn variance(&self) -> Option<Variance> {
+        match self {
+            Self::Native(glm) => Some(glm.variance()),
+            Self::Callback(_) => None,
+        }
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.variance().is_some()
+    }
+}
