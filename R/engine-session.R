@@ -45,6 +45,7 @@ raise_failure <- function(result, caught, names) {
       "start", "No coefficients were found that keep every mean in the range of the family, ",
       "with a finite deviance. Give them in `start`."
     ),
+    not_finite = abort("data", "The values of the model are too large. Rescale its columns."),
     overflow = abort(
       "data", "The values of ", name, " are too large to square. Rescale the column."
     ),

@@ -49,11 +49,7 @@ family_aic <- function(problem, frame, coefficients, deviance, control) {
     values <- response_values(response, frame)
     mu <- family$linkinv(linear_predictor(frame, problem$design, coefficients, control))
     trials <- response$trials %||% rep(1, length(mu))
-    aic <- in_context(
-      family$aic(values$y, trials, mu, values$weights, deviance),
-      "family", "The function `aic` of the family in `model` failed"
-    )
-    as.double(aic)
+    as.double(in_family(family$aic(values$y, trials, mu, values$weights, deviance)))
   }
 }
 

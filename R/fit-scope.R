@@ -16,11 +16,11 @@ private_scope <- function(call, arguments, masked, columns, formula_env, caller)
 }
 
 bind_objects <- function(scope, expressions, columns, env) {
-  names <- object_names(as.call(c(quote(list), expressions)))
-  for (name in names[!names %in% c("list", columns)]) {
-    # An argument that the caller never supplied has no value to keep.
-    value <- tryCatch(list(get(name, env)), error = function(error) NULL)
-    if (is.null(value)) next
+  names <- object_names(as.call(c(NA, expressions)))
+  for (name in unique.default(names[!names %in% columns])) {
+    # A name may be unbound, or an argument that the caller never supplied.
+    value <- mget(name, env, ifnotfound = list(quote(expr = )), inherits = TRUE)
+    if (identical(value[[1]], quote(expr = ))) next
     if (!is_package_function(value[[1]], name, parent.env(scope))) scope[[name]] <- value[[1]]
   }
 }
@@ -30,15 +30,15 @@ is_package_function <- function(value, name, top) {
     identical(value, get0(name, top))
 }
 
-# The names that an expression looks up: not the fields after `$`, nor those after `::`.
+# The names that an expression looks up: not the fields after `$`, nor those around `::`.
 object_names <- function(expression) {
-  names <- all.names(expression, unique = TRUE)
-  if (!any(c("$", "@", "::", ":::") %in% names)) return(names)
+  names <- all.names(expression)
+  if (!any(names %in% c("$", "@", "::", ":::"))) return(names)
   head <- if (is.symbol(expression[[1]])) as.character(expression[[1]]) else ""
-  parts <- switch(head, "$" = , "@" = expression[2], "::" = , ":::" = NULL, expression)
-  unique(unlist(lapply(as.list(parts), function(part) {
-    if (is.call(part)) object_names(part) else all.names(part)
-  })))
+  parts <- switch(head, "$" = , "@" = 2, "::" = , ":::" = NULL, seq_along(expression))
+  names <- character()
+  for (i in parts) names <- c(names, object_names(expression[[i]]))
+  names
 }
 
 # The call as it can be evaluated again. Arguments that came through a wrapper's `...` appear as
@@ -65,7 +65,7 @@ bare_formula <- function(given, terms) {
 
 with_private_scope <- function(fit, terms, arguments, masked, caller) {
   data <- arguments$data
-  expressions <- c(attr(terms, "variables"), masked)
+  expressions <- c(as.list(attr(terms, "variables"))[-1], masked)
   environment(terms) <-
     private_scope(fit$call, arguments, expressions, names(data), environment(terms), caller)
   fit$terms <- terms

@@ -51,13 +51,15 @@ apply_own_action <- function(frame, action, terms) {
 }
 
 # Makes the `modelled` variables readable, drops incomplete rows, refuses infinite values, and
-# notes in `present` which levels remain. Other variables count for their missing values alone.
-survey_rows <- function(frame, modelled, policy, control) {
+# notes in `present` which levels remain. Other variables count for their missing values alone,
+# and `trusted` ones are not read.
+survey_rows <- function(frame, modelled, policy, control, trusted = integer()) {
   frame <- with_readable(frame, modelled)
   variables <- frame$variables
-  variables[-modelled] <- lapply(variables[-modelled], function(x) {
-    if (anyNA(x)) ifelse(is.na(x), NA, TRUE)
-  })
+  for (i in seq_along(variables)[-modelled]) {
+    variables[i] <- list(if (anyNA(variables[[i]])) ifelse(is.na(variables[[i]]), NA, TRUE))
+  }
+  variables[trusted] <- list(NULL)
   unknown <- if (anyNA(frame$rows)) which(is.na(frame$rows))
   known <- frame
   if (!is.null(unknown)) known$rows <- frame$rows[-unknown]

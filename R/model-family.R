@@ -29,12 +29,15 @@ as_family <- function(model) {
     examples <- toString(quoted(c("gaussian", "binomial", "poisson", "gamma")))
     refuse_argument("model", paste("a family, or a name such as", examples), model)
   }
+  # Ours is the same, but holds on to none of the caller's objects.
+  twin <- if (is_string(model$family)) standard_twin(model)
+  if (!is.null(twin)) return(twin)
   lacking <- family_functions[!vapply(model[family_functions], is.function, NA)]
-  if (length(lacking) > 0 || !is_string(model$family)) {
+  if (!is_string(model$family)) lacking <- c("family", lacking)
+  if (length(lacking) > 0) {
     abort("argument", "The family in `model` lacks ", listed(backticked(lacking)), ".")
   }
-  # Ours is the same, but holds on to none of the caller's objects.
-  standard_twin(model) %||% model
+  `attr<-`(model, "native", NULL)
 }
 
 # A family of the stats package, marked with the variance that Rust knows it by.
@@ -70,13 +73,12 @@ fixed_dispersion <- function(family) {
   }
 }
 
+in_family <- function(expr) in_context(expr, "family", "A function of the family in `model` failed")
+
 core_family <- function(family, native, session) {
   if (!is.null(native)) return(list(variance = native, link = family$link))
   list(derivatives = function(y, weights, eta, with_deviance) {
-    session$guard(in_context(
-      family_derivatives(family, y, weights, eta, with_deviance),
-      "family", "A function of the family in `model` failed"
-    ))
+    session$guard(in_family(family_derivatives(family, y, weights, eta, with_deviance)))
   })
 }
 

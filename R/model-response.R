@@ -134,15 +134,12 @@ refuse_weights <- function(frame) {
 typical_mean <- function(summary, family) {
   nudge <- 0.5 / (summary$used_rows + 1)
   means <- c(summary$mean, summary$mean * (1 - 2 * nudge) + nudge, max(abs(summary$range)))
-  for (k in seq_along(means)) {
-    eta <- suppressWarnings(in_context(
-      family$linkfun(means[k]), "family", "The link function of the family in `model` failed"
-    ))
-    valid <- in_context(
-      is_valid_predictor(family, eta), "family", "A function of the family in `model` failed"
-    )
-    if (valid) return(list(predictor = eta, exact = k == 1))
-  }
+  suppressWarnings(in_family({
+    for (k in seq_along(means)) {
+      eta <- family$linkfun(means[k])
+      if (is_valid_predictor(family, eta)) return(list(predictor = eta, exact = k == 1))
+    }
+  }))
   list(predictor = 0, exact = FALSE)
 }
 

@@ -114,20 +114,3 @@ with_predvars <- function(terms, variables) {
   }
   terms
 }
-
-# `parts` is a matrix's whole blueprint, or the part of a formula's that needs no rows.
-fit_to_frame <- function(frame, parts, contrasts, family, policy, start, control, data = NULL) {
-  raw_variables <- frame$variables
-  if (is.function(policy)) policy <- "pass"
-  frame <- survey_rows(frame, modelled_variables(frame, parts), policy, control)
-  check_has_rows(frame)
-  frame$first_response_code <- match(TRUE, frame$present[[frame$response]])
-  blueprint <- if (is.null(parts$column_names)) formula_blueprint(parts, frame, contrasts) else parts
-  problem <- core_problem(frame, blueprint, family, control)
-  names <- blueprint$column_names
-  result <- run_fit(problem, names, checked_start(start, names), control)
-  fit <- new_fit(result, problem, frame, blueprint, control)
-  fit$frame <- stored_frame(frame, raw_variables, data)
-  warn_about_fit(fit, result, problem$response)
-  fit
-}

@@ -54,7 +54,7 @@ fn variable<'call>(values: &Robj, level_of_code: &Robj, levels: i32) -> Variable
     }
     let level_of_code =
         integers(level_of_code).iter().map(|&level| level.max(1) as u32 - 1).collect();
-    Variable::Categorical(Factor { codes: codes(values), level_of_code, levels: levels as usize })
+    Variable::Categorical(Factor::new(codes(values), level_of_code, levels as usize))
 }
 
 /// Part `k` is variable `part_variable[k]` in term `part_term[k]`. It is coded by indicators where

@@ -11,6 +11,7 @@ pub fn failure(error: Error) -> Robj {
         Error::Stopped => ("stopped", 0),
         Error::InvalidStart => ("invalid_start", 0),
         Error::NoValidStart => ("no_valid_start", 0),
+        Error::NotFinite => ("not_finite", 0),
         Error::Overflow { column } => ("overflow", column + 1),
         Error::CorruptCodes { variable } => ("corrupt_codes", variable + 1),
     };

@@ -7,6 +7,8 @@ pub enum Error {
     InvalidStart,
     /// No start was given, and none that was tried keeps every mean in range.
     NoValidStart,
+    /// A column holds a value that is not finite.
+    NotFinite,
     /// The squares of this column of the design are not finite.
     Overflow { column: usize },
     /// This variable holds a code that is none of its levels.

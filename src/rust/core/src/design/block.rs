@@ -19,6 +19,7 @@ struct Values<'a> {
 pub struct Block<'d, 'a> {
     pub(super) design: &'d Design<'a>,
     rows: usize,
+    first_position: usize,
     cells: Vec<Vec<u32>>,
     multipliers: Vec<Values<'a>>,
     dense: Vec<Values<'a>>,
@@ -58,9 +59,13 @@ impl Crossing<'_> {
         for factor in self.factors.iter().rev() {
             stride /= factor.levels as u32;
             let (codes, levels) = (factor.codes, factor.level_of_code.as_slice());
-            rows.read(codes.values, cells, move |cell, code| {
-                cell + stride * levels[codes.position(code) as usize]
-            });
+            if factor.codes_are_levels {
+                rows.read(codes.values, cells, move |cell, code| cell + stride * codes.position(code));
+            } else {
+                rows.read(codes.values, cells, move |cell, code| {
+                    cell + stride * levels[codes.position(code) as usize]
+                });
+            }
         }
     }
 }
@@ -71,6 +76,7 @@ impl<'d, 'a> Block<'d, 'a> {
         Self {
             design,
             rows: 0,
+            first_position: 0,
             cells: vec![Vec::new(); design.crossings.len()],
             multipliers: empty(design.groups.len()),
             dense: empty(design.dense.len()),
@@ -80,6 +86,7 @@ impl<'d, 'a> Block<'d, 'a> {
     /// Moves to at most `BLOCK_ROWS` rows, given by their positions in the design.
     pub fn load(&mut self, positions: Range<usize>) {
         let design = self.design;
+        self.first_position = positions.start;
         let rows = design.rows.part(positions);
         self.rows = rows.count();
         for (crossing, cells) in design.crossings.iter().zip(&mut self.cells) {
@@ -105,6 +112,10 @@ impl<'d, 'a> Block<'d, 'a> {
 
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    pub(super) fn first_position(&self) -> usize {
+        self.first_position
     }
 
     pub(super) fn dense(&self, j: usize) -> Standardized<'_> {
@@ -167,7 +178,7 @@ impl<'d, 'a> Block<'d, 'a> {
             let mut scratch = [0.0; BLOCK_ROWS];
             for (g, group) in self.design.groups.iter().enumerate() {
                 let values = self.multiplied(g, values, &mut scratch);
-                scatter(values, self.cells(g), &mut cell_part[group.first_slot..]);
+                scatter(values, self.cells(g), &mut cell_part[group.first_slot..][..group.cells]);
             }
         }
     }

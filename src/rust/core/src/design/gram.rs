@@ -1,15 +1,17 @@
 //! Weighted cross-products of the design. A factor costs a few additions a row, whatever its size.
 
 use super::{Block, Design};
-use crate::kernels::cross::{Panel, Real, add_cross_products, pack};
-use crate::kernels::scatter::{Quad, scatter, scatter_pairs, scatter_quads};
+use crate::kernels::cross::{Panel, add_cross_products, pack};
+use crate::kernels::quantized::{Pair, quantize};
+use crate::kernels::scatter::{Quad, interleave, scatter, scatter_pairs, scatter_rows};
 use crate::kernels::vector::{add_scaled, apply, range};
 use crate::{BLOCK_ROWS, Matrix};
 
 /// The arithmetic within one block's dense cross-products. Blocks always add up in double.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Precision {
-    Single,
+    /// 16-bit integers.
+    Quantized,
     Double,
 }
 
@@ -17,7 +19,7 @@ pub enum Precision {
 pub struct Gram {
     /// Dense by dense, in the upper triangle.
     dense: Vec<f64>,
-    /// For each group, each four dense columns, and each cell.
+    /// For each cell, the dense columns.
     mixed: Vec<Quad>,
     /// For each group and each group up to it, a table of cells by cells; only its diagonal where
     /// the two share their crossing.
@@ -26,7 +28,7 @@ pub struct Gram {
 
 #[derive(Default)]
 pub struct GramScratch {
-    single: Panel<f32>,
+    quantized: Panel<Pair>,
     double: Panel<f64>,
     quads: Vec<Quad>,
 }
@@ -49,7 +51,7 @@ impl Design<'_> {
     /// Rough cycles to add a row to a `Gram`.
     pub(crate) fn gram_cost(&self, precision: Precision) -> usize {
         let (dense, groups) = (self.dense.len(), self.groups.len());
-        let per_cycle = if precision == Precision::Single { 14 } else { 7 };
+        let per_cycle = if precision == Precision::Quantized { 22 } else { 7 };
         dense * dense / 2 / per_cycle + dense + groups * (groups + 3 * self.quad_count())
     }
 
@@ -64,14 +66,16 @@ impl Gram {
     pub fn zeros(design: &Design) -> Self {
         Self {
             dense: vec![0.0; design.dense.len().pow(2)],
-            mixed: vec![[0.0; 4]; design.quad_count() * design.cell_slots],
+            mixed: vec![Quad::default(); design.quad_count() * design.cell_slots],
             tables: vec![0.0; design.group_pairs().map(|pair| pair.2).sum()],
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
         add_scaled(1.0, &other.dense, &mut self.dense);
-        add_scaled(1.0, other.mixed.as_flattened(), self.mixed.as_flattened_mut());
+        for (mine, theirs) in self.mixed.iter_mut().zip(&other.mixed) {
+            mine.0 = std::array::from_fn(|k| mine.0[k] + theirs.0[k]);
+        }
         add_scaled(1.0, &other.tables, &mut self.tables);
     }
 
@@ -85,10 +89,8 @@ impl Gram {
     ) {
         let (least, greatest) = range(weights);
         for extreme in [greatest.max(0.0), least.min(0.0)] {
-            match precision {
-                _ if !extreme.is_normal() => {}
-                Precision::Single => self.add_dense(block, weights, extreme, &mut scratch.single),
-                Precision::Double => self.add_dense(block, weights, extreme, &mut scratch.double),
+            if extreme.is_normal() {
+                self.add_dense(block, weights, extreme, precision, scratch);
             }
         }
         if block.design.has_groups() {
@@ -97,43 +99,40 @@ impl Gram {
         }
     }
 
-    /// Adds the rows whose weight has the sign of `extreme`. Dividing by it keeps any weights
-    /// within the range of single precision.
-    fn add_dense<T: Real>(
-        &mut self,
-        block: &Block,
-        weights: &[f64],
-        extreme: f64,
-        panel: &mut Panel<T>,
-    ) {
-        let columns = block.design.dense.len();
-        if panel.columns() != columns {
-            *panel = Panel::zeros(BLOCK_ROWS, columns);
+    /// Adds the rows whose weight has the sign of `extreme`, the largest of them.
+    fn add_dense(&mut self, block: &Block, weights: &[f64], extreme: f64, precision: Precision, scratch: &mut GramScratch) {
+        let (rows, columns) = (weights.len(), block.design.dense.len());
+        let [shares, roots] = &mut [[0.0; BLOCK_ROWS]; 2];
+        let (shares, roots, inverse) = (&mut shares[..rows], &mut roots[..rows], 1.0 / extreme);
+        apply(weights, shares, |_, weight| (weight * inverse).max(0.0));
+        apply(shares, roots, |_, share| share.sqrt());
+        if precision == Precision::Double {
+            let panel = scratch.double.with_shape(BLOCK_ROWS, columns);
+            (0..columns).for_each(|j| pack(block.dense(j), roots, panel.column_mut(j)));
+            add_cross_products(panel, 0..rows, columns, extreme, &mut self.dense);
+        } else {
+            let panel = scratch.quantized.with_shape(BLOCK_ROWS / 2, columns);
+            for j in 0..columns {
+                let seed = block.first_position() + 7 * j;
+                panel.units[j] = quantize(block.dense(j), shares, roots, seed, panel.column_mut(j));
+            }
+            add_cross_products(panel, 0..rows.div_ceil(2), columns, extreme, &mut self.dense);
         }
-        let roots = &mut [0.0; BLOCK_ROWS][..weights.len()];
-        let inverse = 1.0 / extreme;
-        apply(weights, roots, |_, weight| (weight * inverse).max(0.0).sqrt());
-        for j in 0..columns {
-            pack(block.dense(j), roots, panel.column_mut(j));
-        }
-        add_cross_products(panel, 0..weights.len(), columns, extreme, &mut self.dense);
     }
 
     fn add_mixed(&mut self, block: &Block, weights: &[f64], quads: &mut Vec<Quad>) {
         let design = block.design;
+        let (dense, width) = (design.dense.len(), design.quad_count());
+        quads.resize(weights.len() * width, Quad::default());
+        for q in 0..width {
+            let columns = std::array::from_fn(|k| block.dense((4 * q + k).min(dense - 1)));
+            interleave(columns, width, &mut quads[q..]);
+        }
         let mut scratch = [0.0; BLOCK_ROWS];
-        quads.resize(weights.len(), [0.0; 4]);
-        for (q, table) in self.mixed.chunks_mut(design.cell_slots).enumerate() {
-            for j in 4 * q..design.dense.len().min(4 * q + 4) {
-                let column = block.dense(j);
-                for (quad, value) in quads.iter_mut().zip(column.values) {
-                    quad[j % 4] = (value - column.centre) * column.scale;
-                }
-            }
-            for (g, group) in design.groups.iter().enumerate() {
-                let weights = block.multiplied(g, weights, &mut scratch);
-                scatter_quads(weights, quads, block.cells(g), &mut table[group.first_slot..]);
-            }
+        for (g, group) in design.groups.iter().enumerate().filter(|_| width > 0) {
+            let weights = block.multiplied(g, weights, &mut scratch);
+            let table = &mut self.mixed[group.first_slot * width..];
+            scatter_rows(weights, quads, width, block.cells(g), table);
         }
     }
 
@@ -164,7 +163,7 @@ impl Gram {
         let mut slots = Matrix::zeros(design.slots(), design.slots());
         for j in 0..dense {
             for cell in 0..first_dense {
-                slots[(cell, first_dense + j)] = self.mixed[j / 4 * first_dense + cell][j % 4];
+                slots[(cell, first_dense + j)] = self.mixed[cell * design.quad_count() + j / 4].0[j % 4];
             }
             for i in 0..=j {
                 slots[(first_dense + i, first_dense + j)] = self.dense[j * dense + i];

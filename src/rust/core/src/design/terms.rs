@@ -11,10 +11,18 @@ const NARROW: usize = 3;
 
 #[derive(Clone)]
 pub struct Factor<'a> {
-    pub codes: Codes<'a>,
-    /// The level, from zero, of each code that the rows hold.
-    pub level_of_code: Vec<u32>,
-    pub levels: usize,
+    pub(super) codes: Codes<'a>,
+    pub(super) level_of_code: Vec<u32>,
+    pub(super) codes_are_levels: bool,
+    pub(super) levels: usize,
+}
+
+impl<'a> Factor<'a> {
+    /// `level_of_code` gives the level, from zero, of each code that the rows hold.
+    pub fn new(codes: Codes<'a>, level_of_code: Vec<u32>, levels: usize) -> Self {
+        let codes_are_levels = (0..).zip(&level_of_code).all(|(code, &level)| code == level);
+        Self { codes, level_of_code, codes_are_levels, levels }
+    }
 }
 
 pub enum Variable<'a> {

@@ -6,8 +6,8 @@ use crate::objective::Sums;
 use crate::{Matrix, Vector};
 
 /// While no row's curvature has moved by more than this in its log, the information is right to
-/// 0.8%, and so every standard error to 0.4%.
-pub const DRIFT_LIMIT: f64 = 0.008;
+/// 0.9%, and so every standard error to 0.45%.
+pub const DRIFT_LIMIT: f64 = 0.009;
 /// Covers rounding in the information itself.
 const MARGIN: f64 = 1.002;
 

@@ -20,12 +20,14 @@ const MOST_SHORTENINGS: usize = 30;
 const SMALL_WORK: usize = 2_000_000;
 const POLISHED: f64 = 1e-9;
 /// Cheap corrections pay once the information makes a pass this many times dearer.
-const DEAR_INFORMATION: usize = 2;
+const DEAR_INFORMATION: f64 = 1.4;
+/// The implicit pass ends about this share of its last step from the optimum.
+const ERROR_PER_LAST_STEP: f64 = 0.5;
 const MOST_CHEAP_CORRECTIONS: usize = 6;
-/// The share of the error that a cheap correction leaves.
-const CONTRACTION: f64 = 0.2;
+/// The share of the error that the first cheap correction leaves, and that later ones do.
+const CONTRACTIONS: [f64; 2] = [0.25, 0.13];
 /// How much the largest drift of all rows may exceed that of a sample.
-const SAMPLE_MARGIN: f64 = 1.5;
+const SAMPLE_MARGIN: f64 = 1.4;
 
 pub struct Corrector<'p, 'o, 'a> {
     point: &'p mut Point<'o, 'a>,
@@ -56,10 +58,7 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
         if self.point.objective.is_linear() {
             return self.finish_least_squares(pass);
         }
-        let objective = &self.point.objective;
-        let dear =
-            objective.row_cost(Some(pass.precision)) > DEAR_INFORMATION * objective.row_cost(None);
-        let cheaply = dear && !self.small && self.moves_left > 0 && self.point.has_rough_metric();
+        let cheaply = self.correction_pays(&pass)?;
         for share in [1.0, 0.9, 0.5, 0.0] {
             let theta = start.theta.lerp(&pass.theta, share);
             let totals = self.point.evaluate(&theta, !cheaply)?;
@@ -74,6 +73,18 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
         }
         self.record(1);
         self.correct_cheaply()
+    }
+
+    /// Whether the pass probably ended too far off for the information there to be the last.
+    fn correction_pays(&mut self, pass: &Pass) -> Result<bool> {
+        let objective = &self.point.objective;
+        let cost = |information| objective.row_cost(information) as f64;
+        let dear = cost(Some(pass.precision)) > DEAR_INFORMATION * cost(None);
+        if !dear || self.small || self.moves_left == 0 || !self.point.has_rough_metric() {
+            return Ok(false);
+        }
+        self.point.theta.copy_from(&pass.theta);
+        Ok(ERROR_PER_LAST_STEP * self.expected_drift(&pass.last_step)? > DRIFT_LIMIT)
     }
 
     /// Recursive least squares has the information and the score already, but for rounding.
@@ -98,7 +109,7 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
             corrections += 1;
             let last = corrections >= MOST_CHEAP_CORRECTIONS.min(self.moves_left)
                 || gain > 0.25 * last_gain
-                || CONTRACTION * self.expected_drift(&step)? <= DRIFT_LIMIT;
+                || CONTRACTIONS[usize::from(corrections > 1)] * self.expected_drift(&step)? <= DRIFT_LIMIT;
             if self.attempt(&step, 1.0, last)?.is_err() {
                 self.point.refresh()?;
             }
@@ -121,7 +132,9 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
                 && distance <= self.settings.tolerance
                 && (!self.small || distance <= POLISHED || slowing)
             {
-                return self.conclude(Outcome::Converged, &step);
+                let ending = self.conclude(Outcome::Converged, &step)?;
+                self.take_last_step(&step, gain);
+                return Ok(ending);
             }
             let length = match last.map(|last| course.judge(last, gain, step.norm())) {
                 None => 1.0,
@@ -144,6 +157,16 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
         }
     }
 
+    /// Inside the certified region Newton's step can only help, so it needs no pass to check it.
+    fn take_last_step(&mut self, step: &Vector, gain: f64) {
+        if self.moves_left > 0 && !self.small && self.point.rank.vanished.is_empty() {
+            self.point.theta += step;
+            self.point.sums.deviance -= gain;
+            let estimate = self.point.objective.design.in_user(&self.point.theta);
+            self.point.trace.revise(estimate);
+        }
+    }
+
     fn stuck(&self) -> Outcome {
         if self.met_edge { Outcome::Boundary } else { Outcome::Stalled }
     }
@@ -156,7 +179,11 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
         let is_anchor =
             self.point.information.as_ref().is_some_and(|i| i.anchor == self.point.theta);
         let so_far = if is_anchor { 0.0 } else { self.drift };
-        Ok(self.small || slowing || so_far + self.expected_drift(step)? > DRIFT_LIMIT)
+        if self.small {
+            // A step this short leaves every printed digit of the standard errors as it is.
+            return Ok(slowing || self.distance(step, 0.0) + so_far > 1e-5);
+        }
+        Ok(slowing || so_far + self.expected_drift(step)? > DRIFT_LIMIT)
     }
 
     /// A guess at a step's drift, from a sample of rows. A sample would miss the rare levels.

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::rank::SINGLE_MAGNIFICATION;
+use super::rank::QUANTIZED_MAGNIFICATION;
 use super::schedule::batches;
 use super::start::Start;
 use super::trace::Trace;
@@ -26,15 +26,16 @@ const FREE_WORK: usize = 4_000_000;
 const SURPRISE: f64 = 4.0;
 /// The implicit equation is solved on this many of a batch's rows. They stand for the others in
 /// the change of the score along the step; the score itself comes from all.
-const LINE_ROWS: usize = 4096;
+const LINE_ROWS: usize = 2048;
 const LINE_TOLERANCE: f64 = 0.02;
-/// Below this many dense columns, single precision saves little.
-const SINGLE_COLUMNS: usize = 24;
-const SINGLE_WORK: usize = 50_000_000;
+/// Below this many dense columns, quantizing saves little.
+const QUANTIZED_COLUMNS: usize = 24;
+const QUANTIZED_WORK: usize = 50_000_000;
 
 /// Where the pass ended, and what it learnt.
 pub struct Pass {
     pub theta: Vector,
+    pub last_step: Vector,
     /// `A`, which rests on curvatures that sum to `sums.mass`.
     pub information: Matrix,
     /// `A` with its prior.
@@ -70,12 +71,13 @@ pub fn implicit_pass(
         (EXACT_ROWS_PER_COLUMN * columns).max(FREE_WORK / exact_cost)
     };
     // A batch should cost more than the factorisation that follows it.
-    let factor_cost = columns.pow(3) / 20 + 30 * columns.pow(2) + 6000;
+    let factor_cost = columns.pow(3) / 20 + 30 * columns.pow(2) + 12_000;
     let least_rows = (8 * columns).max(factor_cost / exact_cost);
 
     let prior = design.magnitudes().map(|size| PRIOR_ROWS * start.mass / rows as f64 * size * size);
     let pass = Pass {
         theta: start.theta.clone(),
+        last_step: Vector::zeros(columns),
         information: Matrix::zeros(columns, columns),
         factor: None,
         precision: Precision::Double,
@@ -88,7 +90,7 @@ pub fn implicit_pass(
     let mut seen = 0;
     for batch in batches(rows, least_rows) {
         learner.learn(&batch, seen < exact_rows, start)?;
-        if seen == 0 && design.dense_columns() >= SINGLE_COLUMNS && rows * exact_cost >= SINGLE_WORK
+        if seen == 0 && design.dense_columns() >= QUANTIZED_COLUMNS && rows * exact_cost >= QUANTIZED_WORK
         {
             learner.choose_precision();
         }
@@ -100,7 +102,7 @@ pub fn implicit_pass(
 
 impl Learner<'_, '_> {
     fn learn(&mut self, batch: &[Range<usize>], exactly: bool, start: &Start) -> Result<()> {
-        let Some(mut totals) = self.read(batch, exactly, start)? else { return Ok(()) };
+        let mut totals = self.read(batch, exactly, start)?;
         let before = self.inflation;
         let added = totals.expected.take();
         match &added {
@@ -131,35 +133,24 @@ impl Learner<'_, '_> {
 
     /// The batch's totals. A step may have taken rows that it did not see out of the link's
     /// domain; the start is inside for all of them, so the estimate then falls back towards it.
-    fn read(
-        &mut self,
-        batch: &[Range<usize>],
-        mut exactly: bool,
-        start: &Start,
-    ) -> Result<Option<Totals>> {
-        for share in [0.9, 0.7, 0.5, 0.25, 0.0, 0.0, 0.0] {
+    fn read(&mut self, batch: &[Range<usize>], mut exactly: bool, start: &Start) -> Result<Totals> {
+        let mut retreats = [0.8, 0.5, 0.25].into_iter();
+        loop {
             let information = exactly.then_some(self.pass.precision);
             let request = Request { information, diagonal: !exactly, ..Request::default() };
             let totals = self.objective.totals(batch, &self.pass.theta, request, self.workers)?;
             let overflow = totals.expected.as_ref().and_then(first_overflow);
-            if !totals.is_valid()
-                || (overflow.is_some() && self.pass.precision == Precision::Double)
-            {
-                if let Some(column) = overflow
-                    .filter(|_| self.pass.theta == start.theta || self.objective.is_linear())
-                {
-                    return Err(Error::Overflow { column });
+            if totals.is_valid() && overflow.is_none() {
+                if exactly || !self.is_surprising(&totals) {
+                    return Ok(totals);
                 }
-                self.pass.theta = start.theta.lerp(&self.pass.theta, share);
-            } else if overflow.is_some() {
-                self.pass.precision = Precision::Double;
-            } else if !exactly && self.is_surprising(&totals) {
                 exactly = true;
+            } else if self.pass.theta != start.theta {
+                self.pass.theta = start.theta.lerp(&self.pass.theta, retreats.next().unwrap_or(0.0));
             } else {
-                return Ok(Some(totals));
+                return Err(overflow.map_or(Error::NotFinite, |column| Error::Overflow { column }));
             }
         }
-        Ok(None)
     }
 
     fn is_surprising(&self, batch: &Totals) -> bool {
@@ -179,7 +170,7 @@ impl Learner<'_, '_> {
 
         let diagonal = pass.information.diagonal();
         pass.information.set_diagonal(&(&diagonal + &self.prior));
-        let threshold = if pass.precision == Precision::Single { 1e-5 } else { 1e-12 };
+        let threshold = if pass.precision == Precision::Quantized { 1e-5 } else { 1e-12 };
         let none = vec![false; diagonal.len()];
         pass.factor = Some(Cholesky::new(&pass.information, &none, threshold, self.workers)?);
         pass.information.set_diagonal(&diagonal);
@@ -211,15 +202,16 @@ impl Learner<'_, '_> {
         };
         let at_zero = (-gain, stiffness + weight * first.curvature);
         let length = solve_implicit(equation, at_zero, f64::INFINITY, LINE_TOLERANCE)?;
-        self.pass.theta.axpy(length, direction, 1.0);
+        self.pass.last_step = direction * length;
+        self.pass.theta += &self.pass.last_step;
         // What was learnt at curvatures that have since moved counts for less.
         self.inflation *= 1.0 / (1.0 + staleness.min(1.0));
         Ok(())
     }
 
     fn choose_precision(&mut self) {
-        if self.pass.factor.as_ref().is_some_and(|f| f.magnification() <= SINGLE_MAGNIFICATION) {
-            self.pass.precision = Precision::Single;
+        if self.pass.factor.as_ref().is_some_and(|f| f.magnification() <= QUANTIZED_MAGNIFICATION) {
+            self.pass.precision = Precision::Quantized;
         }
     }
 }

@@ -7,6 +7,7 @@ mod implicit_pass;
 mod point;
 mod rank;
 mod schedule;
+mod secant;
 mod start;
 mod trace;
 

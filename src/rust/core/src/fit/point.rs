@@ -3,17 +3,12 @@
 use super::certificate::Information;
 use super::implicit_pass::{Pass, first_overflow};
 use super::rank::{Estimate, Rank};
+use super::secant::Secant;
 use super::{Fit, Outcome, Trace};
 use crate::design::Precision;
 use crate::linalg::Cholesky;
 use crate::objective::{Objective, Request, Sums, Totals};
 use crate::{Error, Matrix, Result, Vector, Workers};
-
-/// The information of the implicit pass, which serves until the exact one is known.
-struct Rough {
-    factor: Cholesky,
-    mass: f64,
-}
 
 pub struct Point<'o, 'a> {
     pub objective: Objective<'a>,
@@ -25,7 +20,8 @@ pub struct Point<'o, 'a> {
     pub precision: Precision,
     pub rank: Rank,
     pub trace: Trace,
-    rough: Option<Rough>,
+    /// Serves until the exact information is known.
+    rough: Option<Secant>,
     spreads: Vector,
 }
 
@@ -52,7 +48,7 @@ impl<'o, 'a> Point<'o, 'a> {
     pub fn inherit(&mut self, pass: &mut Pass) {
         self.rank.observe(&self.objective.design, &pass.information, pass.sums.mass);
         self.precision = pass.precision;
-        self.rough = pass.factor.take().map(|factor| Rough { factor, mass: pass.sums.mass });
+        self.rough = pass.factor.take().map(|factor| Secant::new(factor, pass.sums.mass));
     }
 
     pub fn has_rough_metric(&self) -> bool {
@@ -74,6 +70,9 @@ impl<'o, 'a> Point<'o, 'a> {
 
     /// Moves to `theta`, where a pass found `totals`.
     pub fn adopt(&mut self, theta: Vector, mut totals: Totals) -> Result<()> {
+        if let Some(rough) = self.rough.as_mut().filter(|_| self.sums.mass > 0.0) {
+            rough.observe(&theta - &self.theta, &self.score - &totals.score);
+        }
         self.theta = theta;
         while let Some(expected) = totals.expected.take() {
             (self.information, self.rough) = (None, None);
@@ -99,14 +98,14 @@ impl<'o, 'a> Point<'o, 'a> {
         observed: Option<Matrix>,
         sums: Sums,
     ) -> Result<Option<Information>> {
-        let single = self.precision == Precision::Single;
+        let quantized = self.precision == Precision::Quantized;
         if let Some(column) = first_overflow(&expected) {
             self.precision = Precision::Double;
-            return if single { Ok(None) } else { Err(Error::Overflow { column }) };
+            return if quantized { Ok(None) } else { Err(Error::Overflow { column }) };
         }
         let estimate = Estimate { theta: &mut self.theta, trace: &mut self.trace };
-        let settled = if single {
-            self.rank.accept_single(&expected, sums.mass, self.workers)?
+        let settled = if quantized {
+            self.rank.accept_quantized(&expected, sums.mass, self.workers)?
         } else {
             self.rank.settle(
                 &mut self.objective,
@@ -142,7 +141,7 @@ impl<'o, 'a> Point<'o, 'a> {
     pub fn step(&self) -> Vector {
         match (&self.information, &self.rough) {
             (Some(information), _) => information.newton_step(&self.score),
-            (None, Some(rough)) => rough.factor.solve(&self.score) * (rough.mass / self.sums.mass),
+            (None, Some(rough)) => rough.step(&self.score, self.sums.mass),
             (None, None) => Vector::zeros(self.theta.len()),
         }
     }

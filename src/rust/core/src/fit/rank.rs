@@ -14,8 +14,8 @@ use crate::linalg::Cholesky;
 use crate::objective::Objective;
 use crate::{Matrix, Result, Vector, Workers};
 
-/// The magnification of rounding errors that single-precision cross-products can bear.
-pub const SINGLE_MAGNIFICATION: f64 = 500.0;
+/// The magnification of rounding errors that quantized cross-products can bear.
+pub const QUANTIZED_MAGNIFICATION: f64 = 500.0;
 /// The same for double precision.
 const DOUBLE_MAGNIFICATION: f64 = 1e8;
 /// `glm()`'s tolerance for the rank, squared.
@@ -91,15 +91,15 @@ impl Rank {
         }
     }
 
-    /// A factor of an `h` in single precision, if that was enough and no column needs a look.
-    pub fn accept_single(
+    /// A factor of a quantized `h`, if that was precise enough and no column needs a look.
+    pub fn accept_quantized(
         &self,
         h: &Matrix,
         mass: f64,
         workers: &Workers,
     ) -> Result<Option<Cholesky>> {
-        let factor = Cholesky::new(h, &self.aliased, 1.0 / SINGLE_MAGNIFICATION, workers)?;
-        let sound = factor.magnification() <= SINGLE_MAGNIFICATION
+        let factor = Cholesky::new(h, &self.aliased, 1.0 / QUANTIZED_MAGNIFICATION, workers)?;
+        let sound = factor.magnification() <= QUANTIZED_MAGNIFICATION
             && (0..h.nrows()).all(|j| factor.keeps(j) && factor.pivot(j) > self.floor(j) * mass);
         Ok(sound.then_some(factor))
     }

@@ -19,6 +19,10 @@ impl Trace {
         self.estimates.push(estimate);
     }
 
+    pub(super) fn revise(&mut self, estimate: Vector) {
+        self.record(self.steps.last().copied().unwrap_or_default(), estimate);
+    }
+
     /// Moves redundant column `j`'s coefficient onto the others, along its alias.
     pub(super) fn retire(&mut self, j: usize, alias: &Vector) {
         for estimate in &mut self.estimates {

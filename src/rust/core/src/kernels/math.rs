@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use pulp::Simd;
 
 /// Adding this to a small number leaves that number, rounded, in the low bits.
-const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+pub const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 /// ln 2 in two parts. The first has trailing zeros, so that its whole multiples are exact.
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0xff_ffff);
 const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;

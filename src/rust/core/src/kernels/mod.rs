@@ -2,6 +2,7 @@
 
 pub mod cross;
 pub mod math;
+pub mod quantized;
 pub mod scatter;
 pub mod vector;
 

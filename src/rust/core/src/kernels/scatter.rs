@@ -2,10 +2,17 @@
 
 use pulp::{Arch, Simd};
 
-use super::vector::{all, sum};
+use super::math::mul_add;
+use super::vector::{Standardized, all, sum};
+
+use crate::BLOCK_ROWS;
+
+const FEW_CELLS: usize = 64;
 
 /// Four columns side by side, so that one vector addition serves a row.
-pub type Quad = [f64; 4];
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+pub struct Quad(pub [f64; 4]);
 
 /// Sorted data gives whole blocks of one cell, where each addition would wait for the last.
 fn only_cell(cells: &[u32]) -> Option<usize> {
@@ -28,6 +35,19 @@ pub fn scatter(values: &[f64], cells: &[u32], table: &mut [f64]) {
         table[cell] += sum(values);
         return;
     }
+    if table.len() <= FEW_CELLS && values.len() == BLOCK_ROWS {
+        // Rows take turns at four copies of the table, so that runs of one cell do not stall.
+        let mut copies = [[0.0; 4]; FEW_CELLS];
+        for (values, cells) in values.as_chunks::<4>().0.iter().zip(cells.as_chunks::<4>().0) {
+            for k in 0..4 {
+                copies[cells[k] as usize % FEW_CELLS][k] += values[k];
+            }
+        }
+        for (total, [a, b, c, d]) in table.iter_mut().zip(copies) {
+            *total += (a + b) + (c + d);
+        }
+        return;
+    }
     for (value, &cell) in values.iter().zip(cells) {
         table[cell as usize] += value;
     }
@@ -45,18 +65,44 @@ pub fn scatter_pairs(
     }
 }
 
-/// `table[cells[i]] += values[i] * quads[i]`.
-#[pulp::with_simd(scatter_quads = Arch::new())]
+/// `table[cells[i]] += values[i] * rows[i]`, where a row is `width` quads.
+#[pulp::with_simd(scatter_rows = Arch::new())]
 #[inline(always)]
-pub fn scatter_quads_with<'a, S: Simd>(
+pub fn scatter_rows_with<'a, S: Simd>(
     _simd: S,
     values: &'a [f64],
-    quads: &'a [Quad],
+    rows: &'a [Quad],
+    width: usize,
     cells: &'a [u32],
     table: &'a mut [Quad],
 ) {
-    for ((value, quad), &cell) in values.iter().zip(quads).zip(cells) {
-        let (sums, quad) = (table[cell as usize], *quad);
-        table[cell as usize] = std::array::from_fn(|k| sums[k] + value * quad[k]);
+    // Narrow rows are the usual ones, and a known width unrolls their loop.
+    match width {
+        1 => add_rows::<S>(values, rows, 1, cells, table),
+        2 => add_rows::<S>(values, rows, 2, cells, table),
+        3 => add_rows::<S>(values, rows, 3, cells, table),
+        _ => add_rows::<S>(values, rows, width, cells, table),
+    }
+}
+
+#[inline(always)]
+fn add_rows<S: Simd>(values: &[f64], rows: &[Quad], width: usize, cells: &[u32], table: &mut [Quad]) {
+    for ((&value, row), &cell) in values.iter().zip(rows.chunks_exact(width)).zip(cells) {
+        for (sums, quad) in table[cell as usize * width..][..width].iter_mut().zip(row) {
+            let (before, quad) = (sums.0, quad.0);
+            sums.0 = std::array::from_fn(|k| mul_add::<S>(value, quad[k], before[k]));
+        }
+    }
+}
+
+/// Writes four columns as the quad at the start of each row of `width` quads.
+#[pulp::with_simd(interleave = Arch::new())]
+#[inline(always)]
+pub fn interleave_with<'a, S: Simd>(_simd: S, columns: [Standardized<'a>; 4], width: usize, rows: &'a mut [Quad]) {
+    let count = columns[0].values.len();
+    let values = columns.map(|column| &column.values[..count]);
+    let (centres, scales) = (columns.map(|c| c.centre), columns.map(|c| c.scale));
+    for i in 0..count {
+        rows[i * width].0 = std::array::from_fn(|k| (values[k][i] - centres[k]) * scales[k]);
     }
 }

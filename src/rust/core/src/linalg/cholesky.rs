@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use pulp::{Arch, Simd};
 
-use crate::kernels::cross::{Panel, TILE_LEFT, TILE_RIGHT, add_cross_products, tile};
+use crate::kernels::cross::{Panel, TILE_RIGHT, add_cross_products, tile};
 use crate::kernels::vector::{add_scaled, dot};
 use crate::{BLOCK_ROWS, Matrix, Result, Vector, Workers};
 
 /// Columns solved for together, so that the factor is read once for all of them.
 const SWEEP: usize = 24;
+const TILE_LEFT: usize = 4;
 
 /// `H = R'R` on the columns that were kept.
 pub struct Cholesky {
@@ -160,7 +161,7 @@ fn forward_with<'a, S: Simd>(
         let solved = rows.start..top;
         let left = factor.upper.strip::<S, TILE_LEFT>(top, &solved);
         for first in (0..columns.len()).step_by(TILE_RIGHT) {
-            let known = tile::<S, f64>(simd, left, x.strip::<S, TILE_RIGHT>(first, &solved));
+            let known = tile::<S, f64, TILE_LEFT>(simd, left, x.strip::<S, TILE_RIGHT>(first, &solved));
             for (j, known) in (first..columns.len()).zip(&known) {
                 let x = x.column_mut(j);
                 for (i, known) in (top..rows.end).zip(known) {

@@ -1,0 +1,38 @@
+# What sgd() and sgd_xy() share: from a frame to a fit.
+
+# Values, in numeric main effects, from which on a search for missing ones costs real time.
+trusted_values <- 2e6
+
+# `parts` is a matrix's whole blueprint, or the part of a formula's that needs no rows.
+fit_to_frame <- function(frame, parts, contrasts, family, policy, start, control, data = NULL) {
+  if (is.function(policy)) policy <- "pass"
+  attempt <- function(trusted) {
+    used <- survey_rows(frame, modelled_variables(frame, parts), policy, control, trusted)
+    check_has_rows(used)
+    used$first_response_code <- match(TRUE, used$present[[used$response]])
+    blueprint <- if (is.null(parts$column_names)) formula_blueprint(parts, used, contrasts) else parts
+    problem <- core_problem(used, blueprint, family, control)
+    names <- blueprint$column_names
+    result <- run_fit(problem, names, checked_start(start, names), control)
+    list(frame = used, blueprint = blueprint, problem = problem, result = result)
+  }
+  # The first pass cannot overlook a missing value in these columns, so they need no read of their
+  # own. Whatever else goes wrong may be due to one, and is judged after a full survey.
+  trusted <- trusted_variables(frame, parts)
+  run <- if (length(trusted) > 0) tryCatch(attempt(trusted), sgd_error = function(error) NULL)
+  run <- run %||% attempt(integer())
+
+  fit <- new_fit(run$result, run$problem, run$frame, run$blueprint, control)
+  fit$frame <- stored_frame(run$frame, frame$variables, data)
+  warn_about_fit(fit, run$result, run$problem$response)
+  fit
+}
+
+trusted_variables <- function(frame, parts) {
+  if (sum(lengths(frame$variables[parts$predictors])) < trusted_values) return(NULL)
+  alone <- tabulate(parts$part_term)[parts$part_term] == 1
+  candidates <- setdiff(parts$predictors[parts$part_variable[alone]], frame$response)
+  is_real <- function(x) is.double(x) && !inherits(x, "integer64")
+  reals <- candidates[vapply(frame$variables[candidates], is_real, NA)]
+  if (sum(lengths(frame$variables[reals])) >= trusted_values) reals
+}
