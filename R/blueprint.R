@@ -43,6 +43,10 @@ formula_blueprint <- function(parts, frame, contrasts) {
     first <- which(parts$part_variable %in% categorical)[1]
     if (!is.na(first)) blueprint$part_full[first] <- TRUE
   }
+  if (is.null(contrasts) && all(blueprint$kinds == "numeric") && !anyDuplicated(parts$part_term)) {
+    check_column_count(length(parts$part_term) + parts$intercept, "numeric variables")
+    return(name_simple_columns(blueprint))
+  }
   codings <- choose_contrasts(variables[categorical], blueprint$levels[categorical], contrasts)
   check_size(blueprint, variables, categorical, codings)
   for (k in seq_along(categorical)) {
@@ -94,10 +98,7 @@ check_column_count <- function(columns, widest) {
 
 # Refuses a model that would not fit in memory, before anything of its size is made.
 check_size <- function(blueprint, variables, categorical, codings) {
-  if (length(categorical) == 0 && all(blueprint$kinds == "numeric") &&
-        length(blueprint$term_labels) < max_columns) {
-    return()
-  }
+  if (length(variables) == 0) return()
   levels <- pmax(lengths(blueprint$levels), 1)
   widths <- vapply(variables, NCOL, 0)
   coded <- widths
@@ -117,6 +118,14 @@ check_size <- function(blueprint, variables, categorical, codings) {
       label(cells), "; the limit is ", counted(max_summed_cells), "."
     )
   }
+}
+
+# Where each term is one numeric column.
+name_simple_columns <- function(blueprint) {
+  intercept <- blueprint$intercept
+  blueprint$column_names <- c(if (intercept) "(Intercept)", blueprint$term_labels[blueprint$part_term])
+  blueprint$assign <- c(if (intercept) 0L, blueprint$part_term)
+  blueprint
 }
 
 name_columns <- function(blueprint, variables) {

@@ -3,6 +3,7 @@
 # Raise this, and migrate older fits, when a field changes its meaning.
 format_version <- 1L
 
+# The entry points add the call, and then the class.
 new_fit <- function(result, problem, frame, blueprint, control) {
   names <- blueprint$column_names
   family <- problem$family
@@ -12,7 +13,7 @@ new_fit <- function(result, problem, frame, blueprint, control) {
   names(coefficients) <- names
   freedom <- used_rows - rank
   deviance <- max(result$deviance, 0)
-  fit <- list(
+  list(
     format_version = format_version, method = "auto", coefficients = coefficients, rank = rank,
     family = family, deviance = deviance, null.deviance = null_deviance(result, problem, frame),
     aic = family_aic(problem, frame, coefficients, deviance, control) + 2 * rank,
@@ -26,8 +27,6 @@ new_fit <- function(result, problem, frame, blueprint, control) {
     na.action = frame$na.action, contrasts = blueprint$codings, blueprint = blueprint,
     control = control
   )
-  class(fit) <- "sgd_fit"
-  fit
 }
 
 null_deviance <- function(result, problem, frame) {

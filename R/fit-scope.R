@@ -6,7 +6,7 @@ data_masked <- c("weights", "offset", "subset")
 # `arguments` are the evaluated arguments; `masked` are the expressions evaluated in the data.
 private_scope <- function(call, arguments, masked, columns, formula_env, caller) {
   scope <- new.env(parent = topenv(formula_env))
-  given <- as.list(call)[-1]
+  given <- as.vector(call, "list")[-1]
   given <- given[!names(given) %in% c("formula", data_masked)]
   symbols <- vapply(given, is.symbol, NA)
   bind_objects(scope, given[!symbols], character(), caller)
@@ -16,7 +16,7 @@ private_scope <- function(call, arguments, masked, columns, formula_env, caller)
 }
 
 bind_objects <- function(scope, expressions, columns, env) {
-  names <- object_names(as.call(c(NA, expressions)))
+  names <- unlist(lapply(expressions, object_names), use.names = FALSE)
   for (name in unique.default(names[!names %in% columns])) {
     # A name may be unbound, or an argument that the caller never supplied.
     value <- mget(name, env, ifnotfound = list(quote(expr = )), inherits = TRUE)
@@ -32,8 +32,7 @@ is_package_function <- function(value, name, top) {
 
 # The names that an expression looks up: not the fields after `$`, nor those around `::`.
 object_names <- function(expression) {
-  names <- all.names(expression)
-  if (!any(names %in% c("$", "@", "::", ":::"))) return(names)
+  if (!is.call(expression)) return(all.names(expression))
   head <- if (is.symbol(expression[[1]])) as.character(expression[[1]]) else ""
   parts <- switch(head, "$" = , "@" = 2, "::" = , ":::" = NULL, seq_along(expression))
   names <- character()
@@ -60,12 +59,13 @@ portable_call <- function(call, name, masked = list()) {
 
 # The formula as the user wrote it out, or else as it was computed, with no environment.
 bare_formula <- function(given, terms) {
-  as.call(as.list(unclass(if (is.call(given) && identical(given[[1]], quote(`~`))) given else terms)))
+  `attributes<-`(if (is.call(given) && identical(given[[1]], quote(`~`))) given else terms, NULL)
 }
 
 with_private_scope <- function(fit, terms, arguments, masked, caller) {
   data <- arguments$data
-  expressions <- c(as.list(attr(terms, "variables"))[-1], masked)
+  computed <- as.list(attr(terms, "variables"))[-c(1, 1 + fit$frame$borrowed)]
+  expressions <- c(computed, masked[lengths(masked) > 0])
   environment(terms) <-
     private_scope(fit$call, arguments, expressions, names(data), environment(terms), caller)
   fit$terms <- terms

@@ -61,7 +61,10 @@ standard_twin <- function(family) {
   if (!is_string(family$link) || !family$link %in% links) return(NULL)
   twin <- standard_family(name, family$link, variance)
   parts <- c(family_functions, "aic", "initialize", "validmu", "valideta", "dispersion")
-  if (identical(family[parts], twin[parts], ignore.environment = TRUE)) twin
+  if (identical(.subset(family, parts), .subset(twin, parts), ignore.environment = TRUE,
+                ignore.srcref = FALSE)) {
+    twin
+  }
 }
 
 # NULL where the dispersion is estimated.

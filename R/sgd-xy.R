@@ -23,7 +23,7 @@ sgd_xy <- function(x, y, model = "gaussian", method = "auto", ...,
   fit <- fit_to_frame(frame, matrix_blueprint(x, intercept), NULL, family, policy, start, control)
   fit$call <- portable_call(match.call(), "sgd_xy")
   fit$has_offset <- !is.null(offset)
-  fit
+  `class<-`(fit, "sgd_fit")
 }
 
 as_numeric_matrix <- function(x, name) {

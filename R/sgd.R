@@ -89,7 +89,7 @@ sgd <- function(formula, data, model = "gaussian", method = "auto", ...,
     data = given_data, model = if (is.list(model)) family else model, method = method,
     na.action = action, contrasts = contrasts, start = start, control = control
   )
-  with_private_scope(fit, terms, arguments, masked, caller)
+  `class<-`(with_private_scope(fit, terms, arguments, masked, caller), "sgd_fit")
 }
 
 model_terms <- function(formula, data, caller) {

@@ -44,10 +44,11 @@ check_procedure <- function(method, penalty, rate, control) {
   }
 }
 
-is_set <- function(variable) nzchar(Sys.getenv(variable, names = FALSE))
-
 thread_count <- function(control) {
-  cache$cores <- cache$cores %||% rust_cores()
-  checking <- is_set("_R_CHECK_PACKAGE_NAME_") || is_set("_R_CHECK_LIMIT_CORES_")
-  min(control$threads %||% cache$cores, if (checking) 2 else 256)
+  if (is.null(cache$cores)) {
+    checking <- any(nzchar(Sys.getenv(c("_R_CHECK_PACKAGE_NAME_", "_R_CHECK_LIMIT_CORES_"))))
+    cache$most_threads <- if (checking) 2 else 256
+    cache$cores <- rust_cores()
+  }
+  min(.subset2(control, "threads") %||% cache$cores, cache$most_threads)
 }

@@ -71,8 +71,8 @@ pub fn implicit_pass(
         (EXACT_ROWS_PER_COLUMN * columns).max(FREE_WORK / exact_cost)
     };
     // A batch should cost more than the factorisation that follows it.
-    let factor_cost = columns.pow(3) / 20 + 30 * columns.pow(2) + 12_000;
-    let least_rows = (8 * columns).max(factor_cost / exact_cost);
+    let factor_cost = columns.pow(3) / 20 + 30 * columns.pow(2) ;
+    let least_rows = (8 * columns).max(factor_cost / exact_cost).max((rows / 8).min(400));
 
     let prior = design.magnitudes().map(|size| PRIOR_ROWS * start.mass / rows as f64 * size * size);
     let pass = Pass {

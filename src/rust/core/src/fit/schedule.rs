@@ -16,8 +16,10 @@ const GOLDEN_FRACTION: f64 = 0.618_033_988_749_895;
 /// Runs are long enough to read at full speed. They follow each other at a golden-ratio stride
 /// from a random first one, so that every batch is spread evenly over sorted data.
 pub fn batches(rows: usize, least_rows: usize) -> Vec<Vec<Range<usize>>> {
-    let run_rows = (rows / 256).next_power_of_two().clamp(32, 8 * BLOCK_ROWS);
-    let run_rows = run_rows.min((rows / 2048).next_power_of_two().max(BLOCK_ROWS));
+    // As many runs as will do for the rows: a few for small data, thousands for large.
+    let run_rows = [(16, 128), (256, BLOCK_ROWS), (2048, 8 * BLOCK_ROWS)]
+        .map(|(runs, longest)| (rows / runs).next_power_of_two().min(longest));
+    let run_rows = run_rows.into_iter().fold(1, usize::max);
     let runs = rows.div_ceil(run_rows);
     let stride = even_stride(runs);
     let mut run = Xoshiro256PlusPlus::seed_from_u64(rows as u64).random_range(0..runs);
