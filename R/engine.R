@@ -6,11 +6,11 @@ core_problem <- function(frame, blueprint, family, control) {
   list(design = core_design(frame, blueprint), response = response, family = family)
 }
 
-run_fit <- function(problem, column_names, start, control) {
+run_fit <- function(problem, column_names, start, control, stay_local = FALSE) {
   response <- problem$response
   summary <- response$summary
   settings <- list(
-    tolerance = control$tolerance, passes = control$passes, start = start,
+    tolerance = control$tolerance, passes = control$passes, start = start, stay_local = stay_local,
     typical_predictor = response$typical$predictor, dispersion = fixed_dispersion(problem$family),
     used_rows = summary$used_rows, offsets = if (length(response$offsets) > 0) summary$offsets
   )
@@ -19,6 +19,16 @@ run_fit <- function(problem, column_names, start, control) {
     rust_fit(problem$design, response, family, settings, session)
   }
   call_core(work, control, row_count(problem$design), column_names)
+}
+
+# Weighted least squares of any values on a design, row for row.
+run_regression <- function(design, values, weights, column_names, control) {
+  response <- list(
+    values = values, weights = weights, prepared = TRUE, native = "constant",
+    summary = list(used_rows = sum(weights > 0)), typical = list(predictor = 0)
+  )
+  problem <- list(design = design, response = response, family = as_family("gaussian"))
+  run_fit(problem, column_names, NULL, control)
 }
 
 # The design times each column of `coefficients`, as one vector.
@@ -35,8 +45,7 @@ design_norms <- function(design, matrix, control) {
 # The linear predictor of the frame's rows. Redundant columns count for nothing.
 linear_predictor <- function(frame, design, coefficients, control) {
   predictor <- design_times(design, replace(coefficients, is.na(coefficients), 0), control)
-  for (offset in frame_offsets(frame)) predictor <- predictor + used_values(offset, frame)
-  predictor
+  if (length(frame$offsets) == 0) predictor else predictor + total_offset(frame)
 }
 
 checked_start <- function(start, column_names) {

@@ -110,13 +110,9 @@ score_statistic <- function(first, second) {
   problem <- fit_problem(first, frame)
   problem$design <- model_design(first, frame)
   rows <- fitted_rows(first, frame, problem)
-  response <- list(
-    values = working_residuals(rows, first$family), weights = working_weights(rows, first$family),
-    prepared = TRUE, native = "constant", summary = problem$response$summary,
-    typical = list(predictor = 0)
+  result <- run_regression(
+    model_design(second, fit_frame(second)), working_residuals(rows, first$family),
+    working_weights(rows, first$family), second$blueprint$column_names, second$control
   )
-  design <- model_design(second, fit_frame(second))
-  regression <- list(design = design, response = response, family = as_family("gaussian"))
-  result <- run_fit(regression, second$blueprint$column_names, NULL, second$control)
   result$null_deviance - result$deviance
 }

@@ -60,6 +60,7 @@ plot_path_panels <- function(fit, shown, main) {
   before <- graphics::par(c("mfrow", "cex", "oma"))
   on.exit(graphics::par(before))
   graphics::par(mfrow = grDevices::n2mfrow(count), mar = c(2.2, 5, 2, 1), oma = c(2, 0, 2, 0))
+  graphics::par(cex = max(graphics::par("cex"), 0.75))
   for (k in seq_len(count)) {
     path <- fit$trace$path[shown$position[k], ]
     band <- shown$estimate[k] + c(-1, 1) * shown$margin[k]
@@ -94,7 +95,7 @@ plot_convergence <- function(fit, shown, main) {
     cex = 0.8, bg = "white", box.lty = 0, inset = 0.02
   )
   ticks <- grDevices::axisTicks(graphics::par("usr")[3:4], log = TRUE)
-  graphics::axis(2, ticks, sprintf("%g", ticks))
+  graphics::axis(2, ticks, sub("0.0001", "1e-04", sprintf("%g", ticks), fixed = TRUE))
   draw_step_axis(fit)
   graphics::title(main %||% if (fit$converged) "Convergence" else "Not converged", xlab = step_label)
   graphics::title(ylab = "Worst distance, in standard errors", line = 3.6)

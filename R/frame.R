@@ -70,6 +70,8 @@ frame_offsets <- function(frame) {
   })
 }
 
+total_offset <- function(frame) Reduce(`+`, lapply(frame_offsets(frame), used_values, frame), 0)
+
 variable_label <- function(frame, i) {
   backticked(sub("^\\((weights|offset)\\)$", "\\1", names(frame$variables)[i]))
 }

@@ -80,35 +80,40 @@ in_family <- function(expr) in_context(expr, "family", "A function of the family
 
 core_family <- function(family, native, session) {
   if (!is.null(native)) return(list(variance = native, link = family$link))
+  family <- unclass(family) # `$` is faster without a class.
   list(derivatives = function(y, weights, eta, with_deviance) {
     session$guard(in_family(family_derivatives(family, y, weights, eta, with_deviance)))
   })
 }
 
-is_valid_predictor <- function(family, eta) {
+# The means at `eta`, or NULL if the family does not allow them.
+valid_means <- function(family, eta) {
   passes <- function(check, values) is.null(check) || isTRUE(check(values))
-  all(is.finite(eta)) && passes(family$valideta, eta) && passes(family$validmu, family$linkinv(eta))
+  if (!all(is.finite(eta)) || !passes(family$valideta, eta)) return(NULL)
+  mu <- family$linkinv(eta)
+  if (passes(family$validmu, mu)) mu
 }
 
 # A block's scores, expected and observed curvatures and deviances, one after the other.
 family_derivatives <- function(family, y, weights, eta, with_deviance) {
-  if (!is_valid_predictor(family, eta)) return(rep(NaN, 4 * length(eta)))
-  mu <- family$linkinv(eta)
+  mu <- valid_means(family, eta)
+  if (is.null(mu)) return(rep(NaN, 4 * length(eta)))
   slope <- family$mu.eta(eta)
   ratio <- slope / family$variance(mu)
   expected <- weights * slope * ratio
   residual <- weights * (y - mu)
+  observed <- expected - residual * ratio_slope(family, eta, ratio)
   deviance <- if (with_deviance) family$dev.resids(y, mu, weights) else 0 * eta
-  values <- c(residual * ratio, expected, expected - residual * ratio_slope(family, eta), deviance)
+  values <- c(residual * ratio, expected, observed, deviance, use.names = FALSE)
   if (length(values) != 4 * length(eta)) stop("it does not return one value for each row")
-  replace(values, weights == 0, 0)
+  if (min(weights) > 0) values else replace(values, weights == 0, 0)
 }
 
-# The derivative of mu'(eta) / V(mu), which a family object does not offer.
-ratio_slope <- function(family, eta) {
-  ratio <- function(eta) family$mu.eta(eta) / family$variance(family$linkinv(eta))
+# The derivative of `ratio`, mu'(eta) / V(mu), which a family object does not offer.
+ratio_slope <- function(family, eta, ratio) {
   size <- abs(eta)
-  step <- 1e-5 * (size + 0.01 * mean(size)) + 1e-100
-  slope <- suppressWarnings((ratio(eta + step) - ratio(eta - step)) / (2 * step))
+  step <- 1e-7 * (size + 0.01 * sum(size) / length(size)) + 1e-100
+  beside <- suppressWarnings(family$mu.eta(eta + step) / family$variance(family$linkinv(eta + step)))
+  slope <- (beside - ratio) / step
   replace(slope, !is.finite(slope), 0)
 }

@@ -84,7 +84,7 @@ initialized_response <- function(frame, family) {
   }
   list(
     values = as.double(scope$y), weights = as.double(scope$weights), trials = scope$n,
-    prepared = TRUE
+    first_means = scope$mustart, prepared = TRUE
   )
 }
 
@@ -137,7 +137,7 @@ typical_mean <- function(summary, family) {
   suppressWarnings(in_family({
     for (k in seq_along(means)) {
       eta <- family$linkfun(means[k])
-      if (is_valid_predictor(family, eta)) return(list(predictor = eta, exact = k == 1))
+      if (!is.null(valid_means(family, eta))) return(list(predictor = eta, exact = k == 1))
     }
   }))
   list(predictor = 0, exact = FALSE)

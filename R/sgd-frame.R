@@ -13,7 +13,7 @@ fit_to_frame <- function(frame, parts, contrasts, family, policy, start, control
     blueprint <- if (is.null(parts$column_names)) formula_blueprint(parts, used, contrasts) else parts
     problem <- core_problem(used, blueprint, family, control)
     names <- blueprint$column_names
-    result <- run_fit(problem, names, checked_start(start, names), control)
+    result <- best_fit(problem, used, names, checked_start(start, names), control)
     list(frame = used, blueprint = blueprint, problem = problem, result = result)
   }
   # The first pass cannot overlook a missing value in these columns, so they need no read of their

@@ -54,6 +54,7 @@ fn rust_fit(design: List, response: List, family: List, settings: List, session:
         tolerance: settings.number("tolerance").unwrap_or_default(),
         passes: settings.number("passes").map(|passes| passes as usize),
         start: (!start.is_null()).then(|| reals(&start)),
+        stay_local: settings.number("stay_local") == Some(1.0),
         typical_predictor: settings.number("typical_predictor").unwrap_or_default(),
         dispersion: settings.number("dispersion"),
         used_rows: settings.number("used_rows").unwrap_or_default() as usize,

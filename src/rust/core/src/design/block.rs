@@ -60,7 +60,9 @@ impl Crossing<'_> {
             stride /= factor.levels as u32;
             let (codes, levels) = (factor.codes, factor.level_of_code.as_slice());
             if factor.codes_are_levels {
-                rows.read(codes.values, cells, move |cell, code| cell + stride * codes.position(code));
+                rows.read(codes.values, cells, move |cell, code| {
+                    cell + stride * codes.position(code)
+                });
             } else {
                 rows.read(codes.values, cells, move |cell, code| {
                     cell + stride * levels[codes.position(code) as usize]

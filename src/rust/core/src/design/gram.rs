@@ -100,7 +100,14 @@ impl Gram {
     }
 
     /// Adds the rows whose weight has the sign of `extreme`, the largest of them.
-    fn add_dense(&mut self, block: &Block, weights: &[f64], extreme: f64, precision: Precision, scratch: &mut GramScratch) {
+    fn add_dense(
+        &mut self,
+        block: &Block,
+        weights: &[f64],
+        extreme: f64,
+        precision: Precision,
+        scratch: &mut GramScratch,
+    ) {
         let (rows, columns) = (weights.len(), block.design.dense.len());
         let [shares, roots] = &mut [[0.0; BLOCK_ROWS]; 2];
         let (shares, roots, inverse) = (&mut shares[..rows], &mut roots[..rows], 1.0 / extreme);
@@ -163,7 +170,8 @@ impl Gram {
         let mut slots = Matrix::zeros(design.slots(), design.slots());
         for j in 0..dense {
             for cell in 0..first_dense {
-                slots[(cell, first_dense + j)] = self.mixed[cell * design.quad_count() + j / 4].0[j % 4];
+                slots[(cell, first_dense + j)] =
+                    self.mixed[cell * design.quad_count() + j / 4].0[j % 4];
             }
             for i in 0..=j {
                 slots[(first_dense + i, first_dense + j)] = self.dense[j * dense + i];

@@ -1,7 +1,6 @@
 //! The information of all rows at one point, and what it proves about points nearby.
 
 use crate::linalg::Cholesky;
-use crate::loss::Shape;
 use crate::objective::Sums;
 use crate::{Matrix, Vector};
 
@@ -31,13 +30,19 @@ impl Information {
     /// The length of Newton's step in the expected information, less what the rounding of the
     /// predictor accounts for. Over the root of the dispersion, it bounds the step of any linear
     /// combination of coefficients in that combination's standard errors.
-    pub fn decrement(&self, theta: &Vector, score: &Vector, step: &Vector, shape: Shape) -> f64 {
+    pub fn decrement(
+        &self,
+        theta: &Vector,
+        score: &Vector,
+        step: &Vector,
+        unit_scale: bool,
+    ) -> f64 {
         let squared = match &self.observed {
             Some((_, expected)) => step.dot(&(expected * step)),
             None => step.dot(score),
         };
         let parts = theta.iter().zip(self.expected.diagonal()).map(|(value, h)| value * value * h);
-        let unit = if shape == Shape::SelfConcordant { self.sums.mass } else { 0.0 };
+        let unit = if unit_scale { self.sums.mass } else { 0.0 };
         let size = (parts.sum::<f64>() + self.sums.predictor_squares + unit).sqrt();
         let excess = squared.abs().sqrt() - 4.0 * f64::EPSILON * size;
         if excess < 0.0 { 0.0 } else { excess }

@@ -10,7 +10,6 @@ use super::implicit_pass::Pass;
 use super::point::Point;
 use super::start::Start;
 use super::{Outcome, Settings};
-use crate::loss::Shape;
 use crate::objective::{Sums, Totals};
 use crate::{Result, Vector};
 
@@ -18,6 +17,8 @@ const MOST_PASSES: usize = 300;
 const MOST_SHORTENINGS: usize = 30;
 /// With passes this cheap, in cycles, the fit goes on to the last digits.
 const SMALL_WORK: usize = 2_000_000;
+/// Residuals this small, in squares and against those of a constant, are rounding.
+const EXACT_FIT: f64 = 1e-22;
 const POLISHED: f64 = 1e-9;
 /// Cheap corrections pay once the information makes a pass this many times dearer.
 const DEAR_INFORMATION: f64 = 1.4;
@@ -32,6 +33,7 @@ const SAMPLE_MARGIN: f64 = 1.4;
 pub struct Corrector<'p, 'o, 'a> {
     point: &'p mut Point<'o, 'a>,
     settings: &'p Settings<'p>,
+    unit_deviance: f64,
     small: bool,
     /// Passes that may yet move the estimate.
     moves_left: usize,
@@ -43,13 +45,14 @@ pub struct Corrector<'p, 'o, 'a> {
 }
 
 impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
-    pub fn new(point: &'p mut Point<'o, 'a>, settings: &'p Settings<'p>) -> Self {
+    pub fn new(point: &'p mut Point<'o, 'a>, settings: &'p Settings<'p>, start: &Start) -> Self {
         let objective = &point.objective;
         let work = objective.rows() * objective.row_cost(Some(point.precision));
         let small = work + objective.design.columns().pow(3) / 10 <= SMALL_WORK;
         let moves_left = settings.passes.map_or(usize::MAX, |passes| passes.saturating_sub(1));
         let drift = if objective.is_linear() { 0.0 } else { f64::INFINITY };
-        Self { point, settings, small, moves_left, drift, met_edge: false }
+        let unit_deviance = start.unit_deviance;
+        Self { point, settings, unit_deviance, small, moves_left, drift, met_edge: false }
     }
 
     /// Begins where the implicit pass ended, and corrects for as long as its `A` serves.
@@ -109,7 +112,8 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
             corrections += 1;
             let last = corrections >= MOST_CHEAP_CORRECTIONS.min(self.moves_left)
                 || gain > 0.25 * last_gain
-                || CONTRACTIONS[usize::from(corrections > 1)] * self.expected_drift(&step)? <= DRIFT_LIMIT;
+                || CONTRACTIONS[usize::from(corrections > 1)] * self.expected_drift(&step)?
+                    <= DRIFT_LIMIT;
             if self.attempt(&step, 1.0, last)?.is_err() {
                 self.point.refresh()?;
             }
@@ -119,8 +123,8 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
     }
 
     /// Newton's method, until the certificate holds or cannot. Gives the outcome and the distance.
-    pub fn run(&mut self, unit_deviance: f64) -> Result<(Outcome, f64)> {
-        let mut course = Course::new(unit_deviance);
+    pub fn run(&mut self) -> Result<(Outcome, f64)> {
+        let mut course = Course::new(self.unit_deviance);
         let mut last: Option<Move> = None;
         loop {
             let step = self.point.step();
@@ -139,12 +143,13 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
             let length = match last.map(|last| course.judge(last, gain, step.norm())) {
                 None => 1.0,
                 Some(Verdict::Proceed(length)) => length,
-                Some(Verdict::Escaping) => {
-                    let direction = self.point.objective.design.in_user(&step);
-                    return self.conclude(Outcome::Separated(self.point.shares(&direction)), &step);
+                Some(Verdict::AtEdge) if self.may_have_edge() => {
+                    return self.conclude(Outcome::Boundary, &step);
                 }
-                Some(Verdict::AtEdge) => return self.conclude(Outcome::Boundary, &step),
-                Some(Verdict::Idle) => return self.conclude(self.stuck(), &step),
+                Some(Verdict::Escaping | Verdict::AtEdge) => {
+                    return self.conclude(self.escape_along(&step), &step);
+                }
+                Some(Verdict::Idle) => return self.conclude(self.stuck(&step, &course), &step),
             };
             if self.moves_left == 0 {
                 return self.conclude(Outcome::OutOfPasses, &step);
@@ -152,7 +157,8 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
             let with_information = self.needs_information(&step, slowing)?;
             last = self.advance(&step, length, with_information)?;
             if last.is_none() || self.point.workers.passes() >= MOST_PASSES {
-                return self.conclude(self.stuck(), &self.point.step());
+                let step = self.point.step();
+                return self.conclude(self.stuck(&step, &course), &step);
             }
         }
     }
@@ -167,8 +173,23 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
         }
     }
 
-    fn stuck(&self) -> Outcome {
-        if self.met_edge { Outcome::Boundary } else { Outcome::Stalled }
+    /// Why no step brings any more gain.
+    fn stuck(&self, step: &Vector, course: &Course) -> Outcome {
+        if self.met_edge {
+            Outcome::Boundary
+        } else if course.could_be_escaping(step.dot(&self.point.score)) {
+            self.escape_along(step)
+        } else {
+            Outcome::Stalled
+        }
+    }
+
+    fn may_have_edge(&self) -> bool {
+        !self.point.objective.loss.has_unit_scale()
+    }
+
+    fn escape_along(&self, step: &Vector) -> Outcome {
+        Outcome::Separated(self.point.shares(&self.point.objective.design.in_user(step)))
     }
 
     /// Whether the pass after `step` should compute the information again.
@@ -190,10 +211,8 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
     fn expected_drift(&self, step: &Vector) -> Result<f64> {
         let objective = &self.point.objective;
         let sampled = self.point.drift_of(step, &objective.design.sample(8, 256))?;
-        let in_cells = match objective.loss.shape() {
-            Shape::SelfConcordant => objective.design.largest_cell_effect(step),
-            _ => 0.0,
-        };
+        let unit_scale = objective.loss.has_unit_scale();
+        let in_cells = if unit_scale { objective.design.largest_cell_effect(step) } else { 0.0 };
         Ok((SAMPLE_MARGIN * sampled).max(in_cells))
     }
 
@@ -211,9 +230,11 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
                 Ok(taken) => return Ok(Some(taken)),
                 Err(rise) => rise,
             };
-            self.met_edge |= rise.is_nan() && length <= 1.0;
+            self.met_edge |= rise.is_nan() && length <= 1.0 && self.may_have_edge();
+            let restrained = self.point.restrained(&step);
             match &self.point.information {
                 _ if length > 1.0 => length = 1.0,
+                _ if shortenings == 0 && restrained != step => step = restrained,
                 // The expected information grows towards an edge, so its step bends away from it.
                 Some(information) if shortenings == 0 && information.observed.is_some() => {
                     step = information.expected.solve(&self.point.score);
@@ -245,8 +266,8 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
             return Ok(Err(if deviance == f64::INFINITY { deviance } else { f64::NAN }));
         }
         // Close to the optimum the deviance drowns in rounding, but the slope still tells.
-        let close =
-            length <= 1.0 && length * gain <= 0.5 * before / self.point.objective.rows() as f64;
+        let per_row = (before / self.point.objective.rows() as f64).max(1e-8 * self.unit_deviance);
+        let close = length <= 1.0 && length * gain <= 0.5 * per_row;
         let accepted = deviance <= before + 1e-13 * before.abs()
             || (close && step.dot(&totals.score) >= -0.9 * gain)
             || self.decrement(step) == Some(0.0);
@@ -275,13 +296,16 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
 
     fn decrement(&self, step: &Vector) -> Option<f64> {
         let Point { theta, score, objective, information, .. } = &*self.point;
-        information.as_ref().map(|i| i.decrement(theta, score, step, objective.loss.shape()))
+        information
+            .as_ref()
+            .map(|i| i.decrement(theta, score, step, objective.loss.has_unit_scale()))
     }
 
     fn distance(&self, step: &Vector, drift: f64) -> f64 {
         let freedom = self.settings.used_rows.saturating_sub(self.point.rank.count());
         let estimated = if freedom > 0 { self.point.sums.pearson / freedom as f64 } else { 0.0 };
-        let dispersion = self.settings.dispersion.unwrap_or(estimated);
+        let dispersion =
+            self.settings.dispersion.unwrap_or(estimated.max(EXACT_FIT * self.unit_deviance));
         let known = self.point.information.as_ref().zip(self.decrement(step));
         known.map_or(f64::INFINITY, |(i, decrement)| i.distance(decrement, dispersion, drift))
     }

@@ -37,15 +37,22 @@ pub struct Course {
     /// Steps in a row that moved the curvatures a lot, yet cut the gain only by a fixed factor.
     crawling: usize,
     idle: usize,
+    last_drift: f64,
 }
 
 impl Course {
     pub fn new(unit_deviance: f64) -> Self {
-        Self { unit_deviance, best_gain: f64::INFINITY, crawling: 0, idle: 0 }
+        Self { unit_deviance, best_gain: f64::INFINITY, crawling: 0, idle: 0, last_drift: 0.0 }
+    }
+
+    /// For a fit that is stuck: rounding can end an escape before its pattern is plain.
+    pub fn could_be_escaping(&self, gain: f64) -> bool {
+        self.last_drift >= LARGE_DRIFT && gain <= 1e3 * NEGLIGIBLE_GAIN * self.unit_deviance
     }
 
     /// Judges the next step, of this `gain` and `size`, after the `last` one.
     pub fn judge(&mut self, last: Move, gain: f64, size: f64) -> Verdict {
+        self.last_drift = last.drift / last.length.min(1.0);
         let progress = last.fall > 1e-12 || gain < 0.7 * self.best_gain;
         self.idle = if progress { 0 } else { self.idle + 1 };
         self.best_gain = self.best_gain.min(gain);
@@ -61,7 +68,8 @@ impl Course {
         if self.crawling >= 3 && gain <= NEGLIGIBLE_GAIN * self.unit_deviance {
             return if steady { Verdict::Escaping } else { Verdict::AtEdge };
         }
-        let hurry = self.crawling >= 2 && steady;
+        let creeps = last.length == 1.0 && gain >= 0.7 * last.gain && last.fall > 1e-9;
+        let hurry = steady && (self.crawling >= 2 || creeps);
         Verdict::Proceed(if hurry { STRETCH } else { (16.0 * last.length).min(1.0) })
     }
 }

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::rank::QUANTIZED_MAGNIFICATION;
+use super::restraint::stiffening;
 use super::schedule::batches;
 use super::start::Start;
 use super::trace::Trace;
@@ -71,7 +72,7 @@ pub fn implicit_pass(
         (EXACT_ROWS_PER_COLUMN * columns).max(FREE_WORK / exact_cost)
     };
     // A batch should cost more than the factorisation that follows it.
-    let factor_cost = columns.pow(3) / 20 + 30 * columns.pow(2) ;
+    let factor_cost = columns.pow(3) / 20 + 30 * columns.pow(2);
     let least_rows = (8 * columns).max(factor_cost / exact_cost).max((rows / 8).min(400));
 
     let prior = design.magnitudes().map(|size| PRIOR_ROWS * start.mass / rows as f64 * size * size);
@@ -90,7 +91,9 @@ pub fn implicit_pass(
     let mut seen = 0;
     for batch in batches(rows, least_rows) {
         learner.learn(&batch, seen < exact_rows, start)?;
-        if seen == 0 && design.dense_columns() >= QUANTIZED_COLUMNS && rows * exact_cost >= QUANTIZED_WORK
+        if seen == 0
+            && design.dense_columns() >= QUANTIZED_COLUMNS
+            && rows * exact_cost >= QUANTIZED_WORK
         {
             learner.choose_precision();
         }
@@ -106,7 +109,7 @@ impl Learner<'_, '_> {
         let before = self.inflation;
         let added = totals.expected.take();
         match &added {
-            Some(added) => self.absorb(added, totals.sums)?,
+            Some(added) => self.absorb(added, &totals)?,
             None => self.inflation += totals.sums.mass / self.pass.sums.mass,
         }
         let Some(factor) = &self.pass.factor else { return Ok(()) };
@@ -146,7 +149,8 @@ impl Learner<'_, '_> {
                 }
                 exactly = true;
             } else if self.pass.theta != start.theta {
-                self.pass.theta = start.theta.lerp(&self.pass.theta, retreats.next().unwrap_or(0.0));
+                self.pass.theta =
+                    start.theta.lerp(&self.pass.theta, retreats.next().unwrap_or(0.0));
             } else {
                 return Err(overflow.map_or(Error::NotFinite, |column| Error::Overflow { column }));
             }
@@ -160,7 +164,8 @@ impl Learner<'_, '_> {
         !batch.diagonal.iter().zip(&expected).all(within)
     }
 
-    fn absorb(&mut self, added: &Matrix, sums: Sums) -> Result<()> {
+    fn absorb(&mut self, added: &Matrix, totals: &Totals) -> Result<()> {
+        let sums = totals.sums;
         let pass = &mut self.pass;
         pass.information.zip_apply(added, |a, added| *a = *a * self.inflation + added);
         pass.sums.mass = pass.sums.mass * self.inflation + sums.mass;
@@ -169,7 +174,9 @@ impl Learner<'_, '_> {
         self.inflation = 1.0;
 
         let diagonal = pass.information.diagonal();
-        pass.information.set_diagonal(&(&diagonal + &self.prior));
+        let guarded = &diagonal + &self.prior;
+        let stiffening = stiffening(self.objective, &totals.score, guarded.as_slice());
+        pass.information.set_diagonal(&guarded.component_mul(&stiffening));
         let threshold = if pass.precision == Precision::Quantized { 1e-5 } else { 1e-12 };
         let none = vec![false; diagonal.len()];
         pass.factor = Some(Cholesky::new(&pass.information, &none, threshold, self.workers)?);

@@ -6,6 +6,7 @@ mod course;
 mod implicit_pass;
 mod point;
 mod rank;
+mod restraint;
 mod schedule;
 mod secant;
 mod start;
@@ -28,6 +29,8 @@ pub struct Settings<'a> {
     pub passes: Option<usize>,
     /// User coefficients to start from.
     pub start: Option<&'a [f64]>,
+    /// Whether to skip the implicit pass, which could leave the basin of the start.
+    pub stay_local: bool,
     /// The link of a typical mean of the response.
     pub typical_predictor: f64,
     /// `None` to estimate it.
@@ -79,11 +82,15 @@ pub fn fit(mut objective: Objective, settings: &Settings, workers: &Workers) -> 
     let baseline = Baseline::fit(&objective, settings, workers)?;
     workers.restart_count();
     let start = choose_start(&objective, &baseline, settings, workers)?;
-    let mut trace = Trace::default();
-    let pass = implicit_pass(&objective, &start, &mut trace, workers)?;
-    let mut point = Point::new(objective, trace, workers);
-    let mut corrector = Corrector::new(&mut point, settings);
-    corrector.resume(pass, &start)?;
-    let (outcome, distance) = corrector.run(start.unit_deviance)?;
+    let mut point = Point::new(objective, workers);
+    let (outcome, distance) = if settings.stay_local {
+        point.begin_at(start.theta.clone())?;
+        Corrector::new(&mut point, settings, &start).run()?
+    } else {
+        let pass = implicit_pass(&point.objective, &start, &mut point.trace, workers)?;
+        let mut corrector = Corrector::new(&mut point, settings, &start);
+        corrector.resume(pass, &start)?;
+        corrector.run()?
+    };
     point.into_fit(outcome, distance, baseline.deviance)
 }

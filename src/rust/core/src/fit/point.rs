@@ -3,6 +3,7 @@
 use super::certificate::Information;
 use super::implicit_pass::{Pass, first_overflow};
 use super::rank::{Estimate, Rank};
+use super::restraint::stiffening;
 use super::secant::Secant;
 use super::{Fit, Outcome, Trace};
 use crate::design::Precision;
@@ -27,7 +28,7 @@ pub struct Point<'o, 'a> {
 
 impl<'o, 'a> Point<'o, 'a> {
     /// A point that has yet to `adopt` any totals.
-    pub fn new(objective: Objective<'a>, trace: Trace, workers: &'o Workers<'o>) -> Self {
+    pub fn new(objective: Objective<'a>, workers: &'o Workers<'o>) -> Self {
         let columns = objective.design.columns();
         Self {
             spreads: objective.design.spreads(),
@@ -39,7 +40,7 @@ impl<'o, 'a> Point<'o, 'a> {
             information: None,
             precision: Precision::Double,
             rank: Rank::new(columns),
-            trace,
+            trace: Trace::default(),
             rough: None,
         }
     }
@@ -83,6 +84,15 @@ impl<'o, 'a> Point<'o, 'a> {
         }
         (self.score, self.sums) = (totals.score, totals.sums);
         Ok(())
+    }
+
+    /// Starts at `theta` with no implicit pass.
+    pub fn begin_at(&mut self, theta: Vector) -> Result<()> {
+        let estimate = self.objective.design.in_user(&theta);
+        self.trace.record(0, estimate.clone());
+        self.trace.record(self.objective.rows(), estimate);
+        self.theta = theta;
+        self.refresh()
     }
 
     /// Computes the information where the estimate stands.
@@ -144,6 +154,16 @@ impl<'o, 'a> Point<'o, 'a> {
             (None, Some(rough)) => rough.step(&self.score, self.sums.mass),
             (None, None) => Vector::zeros(self.theta.len()),
         }
+    }
+
+    /// `step` without its overshoot in single columns, if it still leads uphill.
+    pub fn restrained(&self, step: &Vector) -> Vector {
+        let restrain = |information: &Information| {
+            let diagonal = information.expected.diagonal();
+            step.component_div(&stiffening(&self.objective, &self.score, diagonal))
+        };
+        let restrained = self.information.as_ref().map(restrain);
+        restrained.filter(|step| step.dot(&self.score) > 0.0).unwrap_or_else(|| step.clone())
     }
 
     /// How far `step` would move the curvatures of some blocks.

@@ -1,8 +1,8 @@
 //! The null model, and a first point at which every mean is in the family's range.
 
+use super::Settings;
 use super::corrections::Corrector;
 use super::point::Point;
-use super::{Settings, Trace};
 use crate::design::{Design, Precision};
 use crate::linalg::Cholesky;
 use crate::loss::{Derivatives, Glm, Loss, Observations, Shape};
@@ -19,11 +19,16 @@ pub struct Start {
     pub unit_deviance: f64,
 }
 
+/// A start this many times worse than a constant is replaced by a better guess.
+const POOR_START: f64 = 100.0;
+
 /// The model of the intercept, if there is one, and the offsets.
 pub struct Baseline {
     /// NaN where the model has no valid means.
     pub deviance: f64,
     start: Option<Start>,
+    /// That of a typical constant, whether or not the model has an intercept.
+    unit_deviance: Option<f64>,
 }
 
 /// The start at `theta`, if it is valid.
@@ -35,28 +40,47 @@ fn try_start(objective: &Objective, theta: Vector, workers: &Workers) -> Result<
     Ok(totals.is_valid().then_some(Start { theta, deviance, mass, unit_deviance }))
 }
 
+/// The model of a constant and the offsets, at a typical value of the constant.
+fn typical_start(
+    constant: &Objective,
+    settings: &Settings,
+    workers: &Workers,
+) -> Result<Option<Start>> {
+    // With a one-sided domain, only an extreme offset keeps all rows inside.
+    for shift in if settings.offsets.is_empty() { &[0.0] } else { settings.offsets } {
+        let theta = Vector::repeat(1, settings.typical_predictor - shift);
+        if let Some(start) = try_start(constant, theta, workers)? {
+            return Ok(Some(start));
+        }
+    }
+    Ok(None)
+}
+
 impl Baseline {
     pub fn fit(objective: &Objective, settings: &Settings, workers: &Workers) -> Result<Self> {
-        let intercept = objective.design.has_intercept();
-        let design = Design::new(&[], &[], intercept, objective.design.rows().clone());
-        let null = Objective { design, ..*objective };
-        let shifted = intercept && !settings.offsets.is_empty();
-        // With a one-sided domain, only an extreme offset keeps all rows inside.
-        for shift in if shifted { settings.offsets } else { &[0.0] } {
-            let theta = Vector::repeat(null.design.columns(), settings.typical_predictor - shift);
-            let Some(mut start) = try_start(&null, theta, workers)? else { continue };
-            if shifted {
-                let settings = Settings { tolerance: 1e-3, passes: None, ..*settings };
-                let mut point = Point::new(null, Trace::default(), workers);
-                point.theta = start.theta;
-                point.refresh()?;
-                Corrector::new(&mut point, &settings).run(start.unit_deviance)?;
-                let Sums { deviance, mass, .. } = point.sums;
-                start = Start { theta: point.theta, deviance, mass, ..start };
+        let design = Design::new(&[], &[], true, objective.design.rows().clone());
+        let constant = Objective { design, ..*objective };
+        let typical = typical_start(&constant, settings, workers)?;
+        let unit_deviance = typical.as_ref().map(|start| start.unit_deviance);
+        let start = match typical {
+            _ if !objective.design.has_intercept() => {
+                try_start(&constant, Vector::zeros(1), workers)?
             }
-            return Ok(Self { deviance: start.deviance, start: Some(start) });
-        }
-        Ok(Self { deviance: f64::NAN, start: None })
+            Some(start) if !settings.offsets.is_empty() => {
+                let settings = Settings { tolerance: 1e-3, passes: None, ..*settings };
+                let mut point = Point::new(constant, workers);
+                point.begin_at(start.theta.clone())?;
+                Corrector::new(&mut point, &settings, &start).run()?;
+                let Sums { deviance, mass, .. } = point.sums;
+                Some(Start { theta: point.theta, deviance, mass, ..start })
+            }
+            exact => exact,
+        };
+        Ok(Self {
+            deviance: start.as_ref().map_or(f64::NAN, |start| start.deviance),
+            start,
+            unit_deviance,
+        })
     }
 }
 
@@ -67,20 +91,30 @@ pub fn choose_start(
     workers: &Workers,
 ) -> Result<Start> {
     let design = &objective.design;
-    let (theta, failure) = match (settings.start, &baseline.start) {
-        (Some(given), _) => (design.in_working(given), Error::InvalidStart),
-        (None, Some(null)) => {
-            let theta = null.theta.clone().resize_vertically(design.columns(), 0.0);
-            return Ok(Start { theta, ..*null });
-        }
-        (None, None) => (flattest(objective, settings, workers)?, Error::NoValidStart),
+    let evaluate = |theta| {
+        workers.begin_pass();
+        try_start(objective, theta, workers)
     };
-    workers.begin_pass();
-    let mut start = try_start(objective, theta, workers)?.ok_or(failure)?;
-    if let Some(null) = &baseline.start {
-        start.unit_deviance = start.unit_deviance.min(null.unit_deviance);
-    }
-    Ok(start)
+    let unit_deviance = baseline.unit_deviance.unwrap_or(f64::INFINITY);
+    let null = baseline.start.as_ref().map(|null| Start {
+        theta: null.theta.clone().resize_vertically(design.columns(), 0.0),
+        ..*null
+    });
+    let start = match (settings.start, null) {
+        (Some(given), _) => evaluate(design.in_working(given))?.ok_or(Error::InvalidStart)?,
+        (None, Some(null))
+            if objective.is_linear() || null.unit_deviance <= POOR_START * unit_deviance =>
+        {
+            null
+        }
+        (None, null) => {
+            let candidates = [null, evaluate(flattest(objective, settings, workers)?)?];
+            let best =
+                candidates.into_iter().flatten().min_by(|a, b| a.deviance.total_cmp(&b.deviance));
+            best.ok_or(Error::NoValidStart)?
+        }
+    };
+    Ok(Start { unit_deviance: start.unit_deviance.min(unit_deviance), ..start })
 }
 
 /// The coefficients whose predictor is nearest to the typical one in every row.

@@ -138,7 +138,12 @@ pub fn tile<S: Simd, T: Element, const LEFT: usize>(
 /// Fills a panel's column with `column * row_factors`, and zeros to the end of its last line.
 #[pulp::with_simd(pack = Arch::new())]
 #[inline(always)]
-pub fn pack_with<'a, S: Simd>(_simd: S, column: Standardized<'a>, row_factors: &'a [f64], out: &'a mut [f64]) {
+pub fn pack_with<'a, S: Simd>(
+    _simd: S,
+    column: Standardized<'a>,
+    row_factors: &'a [f64],
+    out: &'a mut [f64],
+) {
     let rows = row_factors.len();
     for ((out, &value), &factor) in out.iter_mut().zip(column.values).zip(row_factors) {
         *out = (value - column.centre) * column.scale * factor;

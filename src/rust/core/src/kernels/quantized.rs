@@ -62,11 +62,17 @@ fn pair_products<S: Simd>(simd: S, a: S::i32s, b: S::i32s) -> S::i32s {
         let any: &dyn std::any::Any = &simd;
         let [a, b] = [bytes_of(&a), bytes_of(&b)];
         if let Some(v3) = any.downcast_ref::<V3>() {
-            let sums = v3.multiply_wrapping_add_adjacent_i16x16(pod_read_unaligned(a), pod_read_unaligned(b));
+            let sums = v3.multiply_wrapping_add_adjacent_i16x16(
+                pod_read_unaligned(a),
+                pod_read_unaligned(b),
+            );
             return pod_read_unaligned(bytes_of(&sums));
         }
         if let Some(v4) = any.downcast_ref::<V4>() {
-            let sums = v4.multiply_wrapping_add_adjacent_i16x32(pod_read_unaligned(a), pod_read_unaligned(b));
+            let sums = v4.multiply_wrapping_add_adjacent_i16x32(
+                pod_read_unaligned(a),
+                pod_read_unaligned(b),
+            );
             return pod_read_unaligned(bytes_of(&sums));
         }
     }

@@ -86,7 +86,13 @@ pub fn scatter_rows_with<'a, S: Simd>(
 }
 
 #[inline(always)]
-fn add_rows<S: Simd>(values: &[f64], rows: &[Quad], width: usize, cells: &[u32], table: &mut [Quad]) {
+fn add_rows<S: Simd>(
+    values: &[f64],
+    rows: &[Quad],
+    width: usize,
+    cells: &[u32],
+    table: &mut [Quad],
+) {
     for ((&value, row), &cell) in values.iter().zip(rows.chunks_exact(width)).zip(cells) {
         for (sums, quad) in table[cell as usize * width..][..width].iter_mut().zip(row) {
             let (before, quad) = (sums.0, quad.0);
@@ -98,7 +104,12 @@ fn add_rows<S: Simd>(values: &[f64], rows: &[Quad], width: usize, cells: &[u32],
 /// Writes four columns as the quad at the start of each row of `width` quads.
 #[pulp::with_simd(interleave = Arch::new())]
 #[inline(always)]
-pub fn interleave_with<'a, S: Simd>(_simd: S, columns: [Standardized<'a>; 4], width: usize, rows: &'a mut [Quad]) {
+pub fn interleave_with<'a, S: Simd>(
+    _simd: S,
+    columns: [Standardized<'a>; 4],
+    width: usize,
+    rows: &'a mut [Quad],
+) {
     let count = columns[0].values.len();
     let values = columns.map(|column| &column.values[..count]);
     let (centres, scales) = (columns.map(|c| c.centre), columns.map(|c| c.scale));

@@ -161,7 +161,8 @@ fn forward_with<'a, S: Simd>(
         let solved = rows.start..top;
         let left = factor.upper.strip::<S, TILE_LEFT>(top, &solved);
         for first in (0..columns.len()).step_by(TILE_RIGHT) {
-            let known = tile::<S, f64, TILE_LEFT>(simd, left, x.strip::<S, TILE_RIGHT>(first, &solved));
+            let known =
+                tile::<S, f64, TILE_LEFT>(simd, left, x.strip::<S, TILE_RIGHT>(first, &solved));
             for (j, known) in (first..columns.len()).zip(&known) {
                 let x = x.column_mut(j);
                 for (i, known) in (top..rows.end).zip(known) {

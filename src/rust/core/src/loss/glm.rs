@@ -68,6 +68,7 @@ impl Glm {
             Link::Probit => return binary::probit::<S>(y, eta),
             Link::Cauchit => return binary::cauchit::<S>(y, eta),
             Link::Cloglog => return binary::cloglog::<S>(y, eta),
+            Link::Log if self.variance == Variance::Squared => return gamma_log::<S>(y, eta),
             Link::Identity => (eta, 1.0, 0.0),
             Link::Log => {
                 let mu = exp::<S>(eta);
@@ -90,8 +91,10 @@ impl Glm {
     fn row_at<S: Simd>(self, y: f64, mean: Mean) -> RowFit {
         let valid = match self.variance {
             Variance::Constant => true,
+            // Beyond this the variance overflows, and the score would silently vanish.
+            Variance::Squared | Variance::Cubed => mean.value > 0.0 && mean.value < 1e100,
             Variance::Binomial => mean.value > 0.0 && mean.value < 1.0,
-            _ => mean.value > 0.0,
+            Variance::Mean => mean.value > 0.0,
         };
         let mu = if valid { mean.value } else { f64::NAN };
         let (residual, inverse) = (y - mu, 1.0 / mu);
@@ -173,6 +176,14 @@ fn specialize<S: Simd, const DEVIANCE: bool>(glm: Glm, rows: Observations, out: 
     }
 }
 
+/// Written without the mean, whose square overflows long before the loss does.
+#[inline(always)]
+fn gamma_log<S: Simd>(y: f64, eta: f64) -> RowFit {
+    let ratio = y * exp::<S>(-eta);
+    let deviance = 2.0 * (ratio - 1.0 + (eta - ln::<S>(y)));
+    RowFit { score: ratio - 1.0, expected: 1.0, observed: ratio, deviance }
+}
+
 #[inline(always)]
 fn is_binary(y: f64) -> bool {
     (y == 0.0) | (y == 1.0)
@@ -188,6 +199,14 @@ impl Loss for Glm {
                 Shape::Canonical
             }
             _ => Shape::General,
+        }
+    }
+
+    fn has_unit_scale(&self) -> bool {
+        match self.link {
+            Link::Log => self.variance != Variance::Binomial,
+            Link::Logit | Link::Probit | Link::Cauchit | Link::Cloglog => true,
+            Link::Identity | Link::Inverse | Link::InverseSquare | Link::Sqrt => false,
         }
     }
 

@@ -50,6 +50,12 @@ impl Derivatives {
 pub trait Loss: Sync {
     fn shape(&self) -> Shape;
 
+    /// Whether every predictor is valid, and the curvature changes on a scale of about 1, as with
+    /// the log and logit links. Such a loss has no edge to run into.
+    fn has_unit_scale(&self) -> bool {
+        false
+    }
+
     /// Fills `out`. It may leave `out.deviance` alone unless `with_deviance`.
     fn evaluate(
         &self,
