@@ -2,7 +2,9 @@
 
 # For each factor, the name of a contrast function, or a matrix.
 choose_contrasts <- function(factors, levels, given) {
-  if (!is.null(given)) check_contrasts_argument(given, names(factors))
+  if (!is.null(given)) {
+    check_contrasts_argument(given, names(factors))
+  }
   defaults <- as.character(getOption("contrasts"))
   codings <- vector("list", length(factors))
   names(codings) <- names(factors)
@@ -27,7 +29,9 @@ check_contrasts_argument <- function(given, factor_names) {
   strangers <- setdiff(names(given), factor_names)
   if (length(strangers) > 0) {
     warn(
-      "contrasts", "`contrasts` is ignored for ", listed(backticked(strangers)),
+      "contrasts",
+      "`contrasts` is ignored for ",
+      listed(backticked(strangers)),
       ": the model has no such factor."
     )
   }
@@ -35,9 +39,13 @@ check_contrasts_argument <- function(given, factor_names) {
 
 own_contrasts <- function(x, levels, name) {
   own <- attr(x, "contrasts")
-  if (is.null(own) || is.logical(x) || length(levels) == nlevels(x)) return(own)
+  if (is.null(own) || is.logical(x) || length(levels) == nlevels(x)) {
+    return(own)
+  }
   warn(
-    "contrasts", "The contrasts of ", backticked(name),
+    "contrasts",
+    "The contrasts of ",
+    backticked(name),
     " are dropped, as the rows used lack some of its levels."
   )
   NULL
@@ -58,16 +66,25 @@ contrast_count <- function(coding, levels) if (is.character(coding)) levels - 1 
 
 # NULL for treatment contrasts, whose matrix would be large and say nothing.
 contrast_matrix <- function(coding, levels, name) {
-  if (identical(coding, "contr.treatment")) return(NULL)
+  if (identical(coding, "contr.treatment")) {
+    return(NULL)
+  }
   matrix <- in_contrasts_of(name, {
-    if (is.character(coding)) coding <- get(coding, asNamespace("stats"), mode = "function")(levels)
+    if (is.character(coding)) {
+      coding <- get(coding, asNamespace("stats"), mode = "function")(levels)
+    }
     as.matrix(coding)
   })
   storage.mode(matrix) <- "double"
   if (nrow(matrix) != length(levels) || ncol(matrix) == 0 || !all(is.finite(matrix))) {
     abort(
-      "argument", "The `contrasts` of ", backticked(name), " must be finite, with a row for each ",
-      "of its ", length(levels), " levels."
+      "argument",
+      "The `contrasts` of ",
+      backticked(name),
+      " must be finite, with a row for each ",
+      "of its ",
+      length(levels),
+      " levels."
     )
   }
   matrix

@@ -15,7 +15,9 @@ max_summed_cells <- 20000
 formula_parts <- function(terms) {
   pattern <- attr(terms, "factors")
   labels <- attr(terms, "term.labels")
-  if (length(pattern) == 0) pattern <- matrix(0L, 1, 0)
+  if (length(pattern) == 0) {
+    pattern <- matrix(0L, 1, 0)
+  }
   echoed <- which(pattern[1, ] > 0 & attr(terms, "order") == 1)
   if (length(echoed) > 0) {
     warn("formula", "The response is also on the right of the formula, where it is dropped.")
@@ -25,9 +27,13 @@ formula_parts <- function(terms) {
   variable <- at %% nrow(pattern) + 1L
   predictors <- which(tabulate(variable, nrow(pattern)) > 0)
   list(
-    predictors = predictors, labels = rownames(pattern)[predictors], term_labels = labels,
-    part_term = at %/% nrow(pattern) + 1L, part_variable = match(variable, predictors),
-    part_full = pattern[at + 1L] == 2L, intercept = attr(terms, "intercept") == 1
+    predictors = predictors,
+    labels = rownames(pattern)[predictors],
+    term_labels = labels,
+    part_term = at %/% nrow(pattern) + 1L,
+    part_variable = match(variable, predictors),
+    part_full = pattern[at + 1L] == 2L,
+    intercept = attr(terms, "intercept") == 1
   )
 }
 
@@ -37,7 +43,9 @@ formula_blueprint <- function(parts, frame, contrasts) {
   blueprint$kinds <- vapply(variables, variable_kind, "")
   blueprint$levels <- blueprint$contrasts <- vector("list", length(variables))
   categorical <- which(blueprint$kinds %in% c("a factor", "logical"))
-  for (k in categorical) blueprint$levels[[k]] <- used_levels(frame, parts$predictors[k])
+  for (k in categorical) {
+    blueprint$levels[[k]] <- used_levels(frame, parts$predictors[k])
+  }
   if (!parts$intercept) {
     # Without an intercept, the first factor takes its place.
     first <- which(parts$part_variable %in% categorical)[1]
@@ -54,7 +62,9 @@ formula_blueprint <- function(parts, frame, contrasts) {
     matrix <- contrast_matrix(codings[[k]], blueprint$levels[[at]], names(codings)[k])
     blueprint$contrasts[at] <- list(matrix)
   }
-  if (length(codings) > 0) blueprint$codings <- codings
+  if (length(codings) > 0) {
+    blueprint$codings <- codings
+  }
   name_columns(blueprint, variables)
 }
 
@@ -65,22 +75,38 @@ matrix_blueprint <- function(x, intercept) {
   names[blank] <- paste0("x", which(blank))
   check_column_count(length(names) + intercept, "`x`")
   list(
-    predictors = 1L, kinds = "numeric", levels = list(NULL), contrasts = list(NULL),
-    part_term = 1L, part_variable = 1L, part_full = FALSE, intercept = intercept,
-    column_names = c(if (intercept) "(Intercept)", names), term_labels = names,
-    assign = c(if (intercept) 0L, seq_along(names)), has_names = !any(blank)
+    predictors = 1L,
+    kinds = "numeric",
+    levels = list(NULL),
+    contrasts = list(NULL),
+    part_term = 1L,
+    part_variable = 1L,
+    part_full = FALSE,
+    intercept = intercept,
+    column_names = c(if (intercept) "(Intercept)", names),
+    term_labels = names,
+    assign = c(if (intercept) 0L, seq_along(names)),
+    has_names = !any(blank)
   )
 }
 
 used_levels <- function(frame, i) {
   x <- frame$variables[[i]]
-  if (is.logical(x)) return(c("FALSE", "TRUE"))
+  if (is.logical(x)) {
+    return(c("FALSE", "TRUE"))
+  }
   levels <- levels(x)[frame$present[[i]]]
-  if (i %in% frame$text) levels <- unique(levels)
+  if (i %in% frame$text) {
+    levels <- unique(levels)
+  }
   if (length(levels) < 2) {
     abort(
-      "data", "The factor ", variable_label(frame, i), " has only one level in the rows used, ",
-      quoted(levels), ". Remove it from the formula."
+      "data",
+      "The factor ",
+      variable_label(frame, i),
+      " has only one level in the rows used, ",
+      quoted(levels),
+      ". Remove it from the formula."
     )
   }
   # Sorting an identifier's million levels would only delay the refusal.
@@ -90,19 +116,27 @@ used_levels <- function(frame, i) {
 check_column_count <- function(columns, widest) {
   if (columns > max_columns) {
     abort(
-      "size", "The model has ", counted(columns), " columns, most of them from ", widest,
-      "; the limit is ", counted(max_columns), "."
+      "size",
+      "The model has ",
+      counted(columns),
+      " columns, most of them from ",
+      widest,
+      "; the limit is ",
+      counted(max_columns),
+      "."
     )
   }
 }
 
 # Refuses a model that would not fit in memory, before anything of its size is made.
 check_size <- function(blueprint, variables, categorical, codings) {
-  if (length(variables) == 0) return()
+  if (length(variables) == 0) {
+    return()
+  }
   levels <- pmax(lengths(blueprint$levels), 1)
   widths <- vapply(variables, NCOL, 0)
   coded <- widths
-  coded[categorical] <- mapply(contrast_count, codings, levels[categorical])
+  coded[categorical] <- as.double(Map(contrast_count, codings, levels[categorical]))
   at <- blueprint$part_variable
   by_term <- function(values) vapply(split(values, blueprint$part_term), prod, 0)
   label <- function(sizes) {
@@ -114,8 +148,14 @@ check_size <- function(blueprint, variables, categorical, codings) {
   summed <- cells[cells <= 64 * columns]
   if (max(cells) > max_cells || sum(summed) > max_summed_cells) {
     abort(
-      "size", "The model's factors cross into ", counted(sum(cells)), " cells, most of them in ",
-      label(cells), "; the limit is ", counted(max_summed_cells), "."
+      "size",
+      "The model's factors cross into ",
+      counted(sum(cells)),
+      " cells, most of them in ",
+      label(cells),
+      "; the limit is ",
+      counted(max_summed_cells),
+      "."
     )
   }
 }
@@ -123,7 +163,10 @@ check_size <- function(blueprint, variables, categorical, codings) {
 # Where each term is one numeric column.
 name_simple_columns <- function(blueprint) {
   intercept <- blueprint$intercept
-  blueprint$column_names <- c(if (intercept) "(Intercept)", blueprint$term_labels[blueprint$part_term])
+  blueprint$column_names <- c(
+    if (intercept) "(Intercept)",
+    blueprint$term_labels[blueprint$part_term]
+  )
   blueprint$assign <- c(if (intercept) 0L, blueprint$part_term)
   blueprint
 }
@@ -166,10 +209,16 @@ core_design <- function(frame, blueprint) {
     level_of_code[[k]] <- if (is.logical(x)) 1:2 else match(levels(x), blueprint$levels[[k]], 0L)
   }
   list(
-    variables = variables, levels = levels, level_of_code = level_of_code,
-    contrasts = blueprint$contrasts, part_term = blueprint$part_term,
-    part_variable = blueprint$part_variable, part_full = blueprint$part_full,
-    intercept = blueprint$intercept, count = frame$count, rows = frame$rows
+    variables = variables,
+    levels = levels,
+    level_of_code = level_of_code,
+    contrasts = blueprint$contrasts,
+    part_term = blueprint$part_term,
+    part_variable = blueprint$part_variable,
+    part_full = blueprint$part_full,
+    intercept = blueprint$intercept,
+    count = frame$count,
+    rows = frame$rows
   )
 }
 

@@ -58,7 +58,14 @@ described <- function(value) {
 
 refuse_argument <- function(name, wanted, value) {
   abort(
-    "argument", "`", name, "` must be ", wanted, ", not ", described(value), ".",
+    "argument",
+    "`",
+    name,
+    "` must be ",
+    wanted,
+    ", not ",
+    described(value),
+    ".",
     argument = name
   )
 }
@@ -92,7 +99,9 @@ check_level <- function(level) {
 # One of `choices`, which may be abbreviated.
 match_choice <- function(value, choices, name) {
   at <- if (is_string(value)) pmatch(value, choices) else NA
-  if (is.na(at)) refuse_argument(name, paste("one of", toString(quoted(choices))), value)
+  if (is.na(at)) {
+    refuse_argument(name, paste("one of", toString(quoted(choices))), value)
+  }
   choices[at]
 }
 
@@ -102,7 +111,9 @@ check_fit <- function(fit) {
 
 # Refuses anything in `...`, without evaluating it.
 check_no_dots <- function(...) {
-  if (...length() == 0) return(invisible())
+  if (...length() == 0) {
+    return(invisible())
+  }
   name <- c(...names(), "")[1]
   if (is.na(name) || !nzchar(name)) {
     abort("argument", "There are too many unnamed arguments. Give the later ones by name.")

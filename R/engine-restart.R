@@ -7,11 +7,16 @@ best_fit <- function(problem, frame, column_names, start, control) {
   if (!is.null(start) || !is.null(control$passes) || !needs_second_start(problem, first)) {
     return(first)
   }
-  second <- tryCatch(error = function(error) NULL, suppressWarnings({
-    start <- start_from_responses(problem, frame, column_names, control)
-    run_fit(problem, column_names, start, control, stay_local = TRUE)
-  }))
-  if (is.null(second)) return(first)
+  second <- tryCatch(
+    error = function(error) NULL,
+    suppressWarnings({
+      start <- start_from_responses(problem, frame, column_names, control)
+      run_fit(problem, column_names, start, control, stay_local = TRUE)
+    })
+  )
+  if (is.null(second)) {
+    return(first)
+  }
   gain <- (first$deviance - second$deviance) / abs(first$deviance)
   rescued <- second$outcome == "converged" && first$outcome != "converged"
   best <- if (isTRUE(gain > if (rescued) -1e-7 else 1e-7)) second else first
@@ -20,19 +25,27 @@ best_fit <- function(problem, frame, column_names, start, control) {
 }
 
 concave_links <- list(
-  constant = "identity", "mu(1-mu)" = c("logit", "probit", "cloglog", "log", "identity"),
-  mu = c("log", "identity", "sqrt"), "mu^2" = c("log", "inverse", "1/mu^2"),
+  constant = "identity",
+  "mu(1-mu)" = c("logit", "probit", "cloglog", "log", "identity"),
+  mu = c("log", "identity", "sqrt"),
+  "mu^2" = c("log", "inverse", "1/mu^2"),
   "mu^3" = c("1/mu^2", "inverse")
 )
 
 needs_second_start <- function(problem, result) {
-  if (result$outcome %in% c("boundary", "stalled")) return(TRUE)
+  if (result$outcome %in% c("boundary", "stalled")) {
+    return(TRUE)
+  }
   variance <- problem$response$native
   link <- problem$family$link
-  if (!is.null(variance) && link %in% concave_links[[variance]]) return(FALSE)
-  # Further maxima are a matter of small samples, unless the mean has a pole to be on either side of.
+  if (!is.null(variance) && link %in% concave_links[[variance]]) {
+    return(FALSE)
+  }
+  # Further maxima are a matter of small samples, unless the mean has a pole.
   few_rows <- problem$response$summary$used_rows < 100 * length(result$coefficients)
-  few_rows || result$outcome != "converged" || (identical(variance, "constant") && link == "inverse")
+  few_rows ||
+    result$outcome != "converged" ||
+    (identical(variance, "constant") && link == "inverse")
 }
 
 # One step of scoring from means that sit at the responses.

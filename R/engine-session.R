@@ -22,32 +22,46 @@ call_core <- function(work, control, rows, names = NULL) {
   watch <- function(pass, done) {
     guard({
       Sys.sleep(0) # R looks for an interrupt here.
-      if (!is.null(progress)) progress$show(pass, done)
+      if (!is.null(progress)) {
+        progress$show(pass, done)
+      }
       TRUE
     })
   }
 
   result <- work(list(threads = thread_count(control), watch = watch, guard = guard))
-  if (!is.null(progress)) progress$clear()
-  for (held in warnings) warning(held)
-  if (is.list(result) && !is.null(result[["failure"]])) raise_failure(result, caught, names)
+  if (!is.null(progress)) {
+    progress$clear()
+  }
+  for (held in warnings) {
+    warning(held)
+  }
+  if (is.list(result) && !is.null(result[["failure"]])) {
+    raise_failure(result, caught, names)
+  }
   result
 }
 
 raise_failure <- function(result, caught, names) {
   name <- backticked(names[result$at])
-  switch(result$failure,
+  switch(
+    result$failure,
     stopped = if (inherits(caught, "error")) stop(caught) else pass_on_interrupt(),
     invalid_start = abort(
-      "start", "`start` gives means outside the range of the family. Give other values, or none."
+      "start",
+      "`start` gives means outside the range of the family. Give other values, or none."
     ),
     no_valid_start = abort(
-      "start", "No coefficients were found that keep every mean in the range of the family, ",
+      "start",
+      "No coefficients were found that keep every mean in the range of the family, ",
       "with a finite deviance. Give them in `start`."
     ),
     not_finite = abort("data", "The values of the model are too large. Rescale its columns."),
     overflow = abort(
-      "data", "The values of ", name, " are too large to square. Rescale the column."
+      "data",
+      "The values of ",
+      name,
+      " are too large to square. Rescale the column."
     ),
     corrupt_codes = abort("data", "The factor ", name, " has codes that are none of its levels.")
   )
@@ -69,7 +83,9 @@ new_progress <- function(rows, delay = 1) {
   list(
     show = function(pass, done) {
       seconds <- proc.time()[[3]] - began
-      if (seconds < delay) return()
+      if (seconds < delay) {
+        return()
+      }
       stage <- if (pass == 0) "Reading" else paste("Pass", pass)
       share <- min(100, 100 * done / rows)
       draw(sprintf("%s: %.0f%% of %s rows, %.0f s so far", stage, share, counted(rows), seconds))

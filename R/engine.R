@@ -10,9 +10,14 @@ run_fit <- function(problem, column_names, start, control, stay_local = FALSE) {
   response <- problem$response
   summary <- response$summary
   settings <- list(
-    tolerance = control$tolerance, passes = control$passes, start = start, stay_local = stay_local,
-    typical_predictor = response$typical$predictor, dispersion = fixed_dispersion(problem$family),
-    used_rows = summary$used_rows, offsets = if (length(response$offsets) > 0) summary$offsets
+    tolerance = control$tolerance,
+    passes = control$passes,
+    start = start,
+    stay_local = stay_local,
+    typical_predictor = response$typical$predictor,
+    dispersion = fixed_dispersion(problem$family),
+    used_rows = summary$used_rows,
+    offsets = if (length(response$offsets) > 0) summary$offsets
   )
   work <- function(session) {
     family <- core_family(problem$family, response$native, session)
@@ -24,8 +29,12 @@ run_fit <- function(problem, column_names, start, control, stay_local = FALSE) {
 # Weighted least squares of any values on a design, row for row.
 run_regression <- function(design, values, weights, column_names, control) {
   response <- list(
-    values = values, weights = weights, prepared = TRUE, native = "constant",
-    summary = list(used_rows = sum(weights > 0)), typical = list(predictor = 0)
+    values = values,
+    weights = weights,
+    prepared = TRUE,
+    native = "constant",
+    summary = list(used_rows = sum(weights > 0)),
+    typical = list(predictor = 0)
   )
   problem <- list(design = design, response = response, family = as_family("gaussian"))
   run_fit(problem, column_names, NULL, control)
@@ -49,7 +58,9 @@ linear_predictor <- function(frame, design, coefficients, control) {
 }
 
 checked_start <- function(start, column_names) {
-  if (is.null(start)) return(NULL)
+  if (is.null(start)) {
+    return(NULL)
+  }
   count <- length(column_names)
   if (!is.numeric(start) || length(start) != count || any(is.infinite(start))) {
     wanted <- paste0(count, " finite numbers, one for each of ", listed(backticked(column_names)))

@@ -111,7 +111,8 @@ residuals.sgd_fit <- function(object, type = "deviance", ...) {
   family <- object$family
   frame <- fit_frame(object)
   rows <- fitted_rows(object, frame)
-  values <- switch(type,
+  values <- switch(
+    type,
     deviance = {
       squares <- pmax(family$dev.resids(rows$y, rows$mu, rows$weights), 0)
       (2 * (rows$y > rows$mu) - 1) * sqrt(squares) * (object$df.residual > 0)

@@ -19,9 +19,13 @@ anova.sgd_fit <- function(object, ..., dispersion = NULL, test = NULL) {
   check_comparable(fits)
   largest <- fits[[which.min(vapply(fits, df.residual, 0))]]
   estimated <- is.null(fixed_dispersion(largest$family))
-  if (!is.null(dispersion)) check_positive(dispersion, "dispersion")
+  if (!is.null(dispersion)) {
+    check_positive(dispersion, "dispersion")
+  }
   test <- test %||% if (estimated && is.null(dispersion)) "F" else "Chisq"
-  if (!isFALSE(test)) test <- match_choice(test, c("Chisq", "LRT", "F", "Rao", "Cp"), "test")
+  if (!isFALSE(test)) {
+    test <- match_choice(test, c("Chisq", "LRT", "F", "Rao", "Cp"), "test")
+  }
 
   sequential <- length(fits) == 1
   models <- if (sequential) nested_models(object) else fits
@@ -32,13 +36,21 @@ anova.sgd_fit <- function(object, ..., dispersion = NULL, test = NULL) {
   if (sequential) {
     table$Deviance <- pmax(table$Deviance, 0)
     table <- `row.names<-`(table[c(3, 4, 1, 2)], make.unique(names(models)))
+  } else {
+    row.names(table) <- as.character(seq_along(fits))
   }
   if (identical(test, "Rao")) {
     table$Rao <- c(NA, unlist(Map(score_statistic, models[-length(models)], models[-1])))
   }
   if (!isFALSE(test) && !(test == "F" && estimated && largest$df.residual == 0)) {
     scale_freedom <- if (estimated) largest$df.residual else Inf
-    table <- stat.anova(table, test, dispersion %||% largest$dispersion, scale_freedom, largest$rows)
+    table <- stat.anova(
+      table,
+      test,
+      dispersion %||% largest$dispersion,
+      scale_freedom,
+      largest$rows
+    )
   }
   structure(table, heading = anova_heading(fits), class = c("anova", "data.frame"))
 }
@@ -49,12 +61,16 @@ check_comparable <- function(fits) {
   for (i in seq_along(fits)[-1]) {
     if (!inherits(fits[[i]], "sgd_fit")) {
       name <- c(names(fits)[i], "")[1]
-      if (nzchar(name)) abort("argument", "Unknown argument `", name, "`.", argument = name)
+      if (nzchar(name)) {
+        abort("argument", "Unknown argument `", name, "`.", argument = name)
+      }
       refuse_argument("...", "fits from `sgd()`", fits[[i]])
     }
   }
   differ <- function(part) length(unique(lapply(fits, part))) > 1
-  if (differ(response_label)) abort("argument", "The fits have different responses.")
+  if (differ(response_label)) {
+    abort("argument", "The fits have different responses.")
+  }
   if (differ(function(fit) fit$rows)) {
     abort("argument", "The fits use different numbers of rows. Missing values are the usual cause.")
   }
@@ -62,14 +78,23 @@ check_comparable <- function(fits) {
 
 anova_heading <- function(fits) {
   if (length(fits) > 1) {
-    models <- vapply(fits, function(fit) call_text(if (is.null(fit$terms)) fit$call else formula(fit)), "")
+    models <- vapply(
+      fits,
+      function(fit) call_text(if (is.null(fit$terms)) fit$call else formula(fit)),
+      ""
+    )
     numbered <- paste0("Model ", format(seq_along(fits)), ": ", models, collapse = "\n")
     return(c("Analysis of Deviance Table\n", numbered))
   }
   family <- fits[[1]]$family
   paste0(
-    "Analysis of Deviance Table\n\nModel: ", family$family, ", link: ", family$link,
-    "\n\nResponse: ", response_label(fits[[1]]), "\n\nTerms added sequentially (first to last)\n\n"
+    "Analysis of Deviance Table\n\nModel: ",
+    family$family,
+    ", link: ",
+    family$link,
+    "\n\nResponse: ",
+    response_label(fits[[1]]),
+    "\n\nTerms added sequentially (first to last)\n\n"
   )
 }
 
@@ -83,8 +108,8 @@ nested_models <- function(fit) {
   control <- `[[<-`(fit$control, "passes", NULL)
   models <- lapply(seq_along(terms), function(count) {
     fit$terms_kept <- terms[seq_len(count - 1)]
-    problem$design <- model_design(fit, frame)
-    result <- run_fit(problem, blueprint$column_names, NULL, control)
+    smaller <- replace(problem, "design", list(model_design(fit, frame)))
+    result <- run_fit(smaller, blueprint$column_names, NULL, control)
     if (!result$outcome %in% c("converged", "separated")) {
       label <- backticked(blueprint$term_labels[terms[count]])
       warn("not_converged", "The model of the terms before ", label, " has not converged.")
@@ -99,20 +124,27 @@ nested_models <- function(fit) {
 
 model_design <- function(model, frame) {
   blueprint <- model$blueprint
-  if (is.null(model$terms_kept)) return(core_design(frame, blueprint))
+  if (is.null(model$terms_kept)) {
+    return(core_design(frame, blueprint))
+  }
   partial_design(frame, blueprint, model$terms_kept, blueprint$intercept)
 }
 
 # Rao's statistic: how much of the smaller model's working residuals the larger one explains.
 score_statistic <- function(first, second) {
-  if (first$df.residual < second$df.residual) return(-score_statistic(second, first))
+  if (first$df.residual < second$df.residual) {
+    return(-score_statistic(second, first))
+  }
   frame <- fit_frame(first)
   problem <- fit_problem(first, frame)
   problem$design <- model_design(first, frame)
   rows <- fitted_rows(first, frame, problem)
   result <- run_regression(
-    model_design(second, fit_frame(second)), working_residuals(rows, first$family),
-    working_weights(rows, first$family), second$blueprint$column_names, second$control
+    model_design(second, fit_frame(second)),
+    working_residuals(rows, first$family),
+    working_weights(rows, first$family),
+    second$blueprint$column_names,
+    second$control
   )
   result$null_deviance - result$deviance
 }

@@ -14,17 +14,31 @@ new_fit <- function(result, problem, frame, blueprint, control) {
   freedom <- used_rows - rank
   deviance <- max(result$deviance, 0)
   list(
-    format_version = format_version, method = "auto", coefficients = coefficients, rank = rank,
-    family = family, deviance = deviance, null.deviance = null_deviance(result, problem, frame),
+    format_version = format_version,
+    method = "auto",
+    coefficients = coefficients,
+    rank = rank,
+    family = family,
+    deviance = deviance,
+    null.deviance = null_deviance(result, problem, frame),
     aic = family_aic(problem, frame, coefficients, deviance, control) + 2 * rank,
     dispersion = fixed_dispersion(family) %||% if (freedom > 0) result$pearson / freedom else NaN,
-    nobs = used_rows, rows = row_count(frame), df.residual = freedom,
+    nobs = used_rows,
+    rows = row_count(frame),
+    df.residual = freedom,
     df.null = used_rows - blueprint$intercept,
-    distance = result$distance, converged = isTRUE(result$distance <= control$tolerance),
-    outcome = result$outcome, passes = result$passes,
-    unscaled = result$covariance, root = result$root, aliases = result$aliases,
-    refined = result$refined, trace = list(steps = result$steps, path = result$path),
-    na.action = frame$na.action, contrasts = blueprint$codings, blueprint = blueprint,
+    distance = result$distance,
+    converged = isTRUE(result$distance <= control$tolerance),
+    outcome = result$outcome,
+    passes = result$passes,
+    unscaled = result$covariance,
+    root = result$root,
+    aliases = result$aliases,
+    refined = result$refined,
+    trace = list(steps = result$steps, path = result$path),
+    na.action = frame$na.action,
+    contrasts = blueprint$codings,
+    blueprint = blueprint,
     control = control
   )
 }
@@ -43,19 +57,21 @@ null_deviance <- function(result, problem, frame) {
 family_aic <- function(problem, frame, coefficients, deviance, control) {
   family <- problem$family
   response <- problem$response
-  aic_from_sums(family, response, deviance, !is.null(frame_weights(frame))) %||% {
-    if (!is.function(family$aic)) return(NA_real_)
-    values <- response_values(response, frame)
-    mu <- family$linkinv(linear_predictor(frame, problem$design, coefficients, control))
-    trials <- response$trials %||% rep(1, length(mu))
-    as.double(in_family(family$aic(values$y, trials, mu, values$weights, deviance)))
+  quick <- aic_from_sums(family, response, deviance, !is.null(frame_weights(frame)))
+  if (!is.null(quick) || !is.function(family$aic)) {
+    return(quick %||% NA_real_)
   }
+  values <- response_values(response, frame)
+  mu <- family$linkinv(linear_predictor(frame, problem$design, coefficients, control))
+  trials <- response$trials %||% rep(1, length(mu))
+  as.double(in_family(family$aic(values$y, trials, mu, values$weights, deviance)))
 }
 
 warn_about_fit <- function(fit, result, response) {
   if (fit$family$family == "binomial" && !response$summary$whole) {
     warn(
-      "response", "The numbers of successes or of trials are not all whole. For proportions, ",
+      "response",
+      "The numbers of successes or of trials are not all whole. For proportions, ",
       "give the trials in `weights`, or use `model = quasibinomial`."
     )
   }
@@ -65,7 +81,13 @@ warn_about_fit <- function(fit, result, response) {
   if (fit$outcome == "separated") {
     warn_separation(fit$blueprint, result$shares)
   } else if (!fit$converged) {
-    warn("not_converged", "The fit has not converged: ", shortfall(fit), ".", distance = fit$distance)
+    warn(
+      "not_converged",
+      "The fit has not converged: ",
+      shortfall(fit),
+      ".",
+      distance = fit$distance
+    )
   }
 }
 
@@ -76,10 +98,12 @@ shortfall <- function(fit) {
   } else {
     "at an unknown distance from the optimum"
   }
-  switch(fit$outcome,
+  switch(
+    fit$outcome,
     separated = "some estimates are infinite (separation)",
     boundary = paste0(
-      "the likelihood is highest at the edge of the means that the ", fit$family$link,
+      "the likelihood is highest at the edge of the means that the ",
+      fit$family$link,
       " link allows, where standard errors do not hold"
     ),
     out_of_passes = paste0("`passes = ", fit$control$passes, "` left it ", gap),
@@ -90,15 +114,19 @@ shortfall <- function(fit) {
 # `shares` are the columns' parts in the direction along which the likelihood rises for ever.
 warn_separation <- function(blueprint, shares) {
   columns <- order(shares, decreasing = TRUE)[seq_len(sum(shares >= 0.01 * max(shares)))]
-  if (any(blueprint$assign[columns] > 0)) columns <- columns[blueprint$assign[columns] > 0]
+  if (any(blueprint$assign[columns] > 0)) {
+    columns <- columns[blueprint$assign[columns] > 0]
+  }
   terms <- c("(Intercept)", blueprint$term_labels)[unique(blueprint$assign[columns]) + 1]
   names <- blueprint$column_names[columns]
   warn(
     c("separation", "not_converged"),
-    "Separation in ", listed(backticked(terms), 12),
+    "Separation in ",
+    listed(backticked(terms), 12),
     if (!identical(names, terms)) c(" (", listed(backticked(names)), ")"),
     ": some rows are predicted perfectly, so these estimates are infinite. ",
     "Their printed values and standard errors mean nothing.",
-    terms = terms, coefficients = names
+    terms = terms,
+    coefficients = names
   )
 }

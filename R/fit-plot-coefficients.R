@@ -11,7 +11,11 @@ plot_coefficients <- function(shown, level, main) {
   }
   shown$low <- shown$estimate - shown$margin
   shown$high <- shown$estimate + shown$margin
-  if (length(shown$name) <= most_labelled) draw_labelled(shown, label) else draw_by_term(shown, label)
+  if (length(shown$name) <= most_labelled) {
+    draw_labelled(shown, label)
+  } else {
+    draw_by_term(shown, label)
+  }
   graphics::box()
   graphics::title(main %||% "Coefficients")
 }
@@ -21,7 +25,9 @@ draw_labelled <- function(shown, label) {
   names <- shortened(shown$name, 30)
   size <- min(1, 1.1 * graphics::par("pin")[2] / count / graphics::par("csi"))
   width <- max(graphics::strwidth(names, "inches", cex = size))
-  graphics::par(mai = replace(graphics::par("mai"), 2, min(width + 0.3, graphics::par("fin")[1] / 2)))
+  graphics::par(
+    mai = replace(graphics::par("mai"), 2, min(width + 0.3, graphics::par("fin")[1] / 2))
+  )
   at <- rev(seq_len(count))
   graphics::plot.new()
   graphics::plot.window(range(shown$low, shown$high, 0), c(0.5, count + 0.5))
@@ -46,7 +52,14 @@ draw_by_term <- function(shown, label) {
   colours <- plot_colours[1 + few_terms * rep(seq_along(ends) - 1, runs$lengths) %% 2]
   graphics::segments(at, shown$low, at, shown$high, col = grDevices::adjustcolor(colours, 0.6))
   graphics::points(at, shown$estimate, pch = 16, cex = 0.5, col = colours)
-  graphics::axis(1, ends - (runs$lengths - 1) / 2, shortened(runs$values, 14), tick = FALSE, las = 2, cex.axis = 0.8)
+  graphics::axis(
+    1,
+    ends - (runs$lengths - 1) / 2,
+    shortened(runs$values, 14),
+    tick = FALSE,
+    las = 2,
+    cex.axis = 0.8
+  )
   graphics::axis(2)
   graphics::title(ylab = label, line = 3.6)
 }

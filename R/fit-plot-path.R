@@ -29,30 +29,53 @@ draw_step_axis <- function(fit) {
 step_label <- "Rows read (dotted: end of the implicit pass)"
 
 plot_path <- function(fit, shown, main) {
-  if (length(shown$name) <= most_panels) return(plot_path_panels(fit, shown, main))
+  if (length(shown$name) <= most_panels) {
+    return(plot_path_panels(fit, shown, main))
+  }
   steps <- path_steps(fit)
   distances <- asinh(path_distances(fit, shown))
   open_path_plot(fit, range(distances, asinh(c(-3, 3))))
   shade_band(asinh(c(-1, 1) * shown$margin[1] / shown$error[1]))
   opacity <- min(0.7, 2.5 / sqrt(ncol(distances)))
-  graphics::matlines(steps, distances, lty = 1, col = grDevices::adjustcolor(plot_colours[["line"]], opacity))
+  graphics::matlines(
+    steps,
+    distances,
+    lty = 1,
+    col = grDevices::adjustcolor(plot_colours[["line"]], opacity)
+  )
   slowest <- utils::head(order(-abs(distances[match(fit$rows, fit$trace$steps), ])), 3)
   colours <- c(plot_colours[["accent"]], "#8E2C8E", "black")
   graphics::matlines(steps, distances[, slowest], lty = 1, lwd = 2, col = colours)
   graphics::legend(
-    "topright", shortened(shown$name[slowest], 24),
-    col = colours, lwd = 2, cex = 0.8, bg = "white", box.lty = 0, title = "Furthest after the pass"
+    "topright",
+    shortened(shown$name[slowest], 24),
+    col = colours,
+    lwd = 2,
+    cex = 0.8,
+    bg = "white",
+    box.lty = 0,
+    title = "Furthest after the pass"
   )
   ticks <- c(-10^(12:0), 0, 10^(0:12))
   graphics::axis(2, asinh(ticks), sprintf("%g", ticks))
   draw_step_axis(fit)
-  graphics::title(main %||% paste("Paths of", length(shown$name), "coefficients"), xlab = step_label)
+  graphics::title(
+    main %||% paste("Paths of", length(shown$name), "coefficients"),
+    xlab = step_label
+  )
   graphics::title(ylab = "Standard errors from the final estimate", line = 3.6)
 }
 
 shade_band <- function(limits) {
   across <- 10^graphics::par("usr")[1:2]
-  graphics::rect(across[1], limits[1], across[2], limits[2], col = plot_colours[["band"]], border = NA)
+  graphics::rect(
+    across[1],
+    limits[1],
+    across[2],
+    limits[2],
+    col = plot_colours[["band"]],
+    border = NA
+  )
 }
 
 plot_path_panels <- function(fit, shown, main) {
@@ -90,13 +113,22 @@ plot_convergence <- function(fit, shown, main) {
   colours <- c(plot_colours[c("line", "accent")], "black")
   graphics::points(steps, worst, pch = c(16, 17, 8)[stage], col = colours[stage])
   graphics::legend(
-    "bottomleft", c("Implicit pass", "Corrections", "Certificate", "Tolerance"),
-    pch = c(16, 17, 8, NA), lty = c(NA, NA, NA, 2), col = c(colours, plot_colours[["guide"]]),
-    cex = 0.8, bg = "white", box.lty = 0, inset = 0.02
+    "bottomleft",
+    c("Implicit pass", "Corrections", "Certificate", "Tolerance"),
+    pch = c(16, 17, 8, NA),
+    lty = c(NA, NA, NA, 2),
+    col = c(colours, plot_colours[["guide"]]),
+    cex = 0.8,
+    bg = "white",
+    box.lty = 0,
+    inset = 0.02
   )
   ticks <- grDevices::axisTicks(graphics::par("usr")[3:4], log = TRUE)
   graphics::axis(2, ticks, sub("0.0001", "1e-04", sprintf("%g", ticks), fixed = TRUE))
   draw_step_axis(fit)
-  graphics::title(main %||% if (fit$converged) "Convergence" else "Not converged", xlab = step_label)
+  graphics::title(
+    main %||% if (fit$converged) "Convergence" else "Not converged",
+    xlab = step_label
+  )
   graphics::title(ylab = "Worst distance, in standard errors", line = 3.6)
 }

@@ -23,8 +23,16 @@
 #' plot(fit, "coefficients", type = "robust")
 #' plot(fit, "convergence")
 #' @export
-plot.sgd_fit <- function(x, which = "path", parm = NULL, level = 0.95, type = NULL,
-                         cluster = NULL, main = NULL, ...) {
+plot.sgd_fit <- function(
+  x,
+  which = "path",
+  parm = NULL,
+  level = 0.95,
+  type = NULL,
+  cluster = NULL,
+  main = NULL,
+  ...
+) {
   if (identical(which, "rate")) {
     abort("argument", "`which = \"rate\"` needs a learning rate, and \"auto\" has none.")
   }
@@ -32,10 +40,19 @@ plot.sgd_fit <- function(x, which = "path", parm = NULL, level = 0.95, type = NU
   check_level(level)
   shown <- shown_coefficients(x, which, parm, level, vcov(x, type, cluster))
   unknown <- setdiff(...names(), names(graphics::par()))
-  if (length(unknown) > 0) abort("argument", "Unknown argument `", unknown[1], "`.")
-  before <- graphics::par(list(las = 1, bty = "l", mgp = c(2.6, 0.7, 0), mar = c(4, 5, 3, 1.5), ...))
+  if (length(unknown) > 0) {
+    abort("argument", "Unknown argument `", unknown[1], "`.")
+  }
+  before <- graphics::par(list(
+    las = 1,
+    bty = "l",
+    mgp = c(2.6, 0.7, 0),
+    mar = c(4, 5, 3, 1.5),
+    ...
+  ))
   on.exit(graphics::par(rev(before)))
-  switch(which,
+  switch(
+    which,
     path = plot_path(x, shown, main),
     coefficients = plot_coefficients(shown, level, main),
     convergence = plot_convergence(x, shown, main)
@@ -59,9 +76,12 @@ shown_coefficients <- function(fit, which, parm, level, covariance) {
   # An exact fit has errors of zero.
   error <- pmax(error, 1e-15 * abs(fit$coefficients[chosen]), 1e-300)
   list(
-    position = chosen, name = names(fit$coefficients)[chosen], error = error,
+    position = chosen,
+    name = names(fit$coefficients)[chosen],
+    error = error,
     term = c("(Intercept)", fit$blueprint$term_labels)[assign[chosen] + 1],
-    estimate = fit$coefficients[chosen], margin = qnorm((1 + level) / 2) * error
+    estimate = fit$coefficients[chosen],
+    margin = qnorm((1 + level) / 2) * error
   )
 }
 
@@ -69,6 +89,8 @@ shown_coefficients <- function(fit, which, parm, level, covariance) {
 shortened <- function(names, width) {
   long <- nchar(names) > width
   half <- (width - 2) %/% 2
-  names[long] <- paste0(substr(names, 1, half), "..", substring(names, nchar(names) - half + 1))[long]
+  names[long] <- paste0(substr(names, 1, half), "..", substring(names, nchar(names) - half + 1))[
+    long
+  ]
   names
 }

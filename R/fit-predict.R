@@ -20,12 +20,22 @@
 #' fit <- sgd(am ~ wt, mtcars, "binomial")
 #' predict(fit, data.frame(wt = c(2, 3, 4)), type = "response", se.fit = TRUE)
 #' @export
-predict.sgd_fit <- function(object, newdata = NULL, type = "link", se.fit = FALSE,
-                            dispersion = NULL, terms = NULL, na.action = na.pass, offset = NULL,
-                            ...) {
+predict.sgd_fit <- function(
+  object,
+  newdata = NULL,
+  type = "link",
+  se.fit = FALSE,
+  dispersion = NULL,
+  terms = NULL,
+  na.action = na.pass,
+  offset = NULL,
+  ...
+) {
   check_no_dots(...)
   check_flag(se.fit, "se.fit")
-  if (!is.null(dispersion)) check_positive(dispersion, "dispersion")
+  if (!is.null(dispersion)) {
+    check_positive(dispersion, "dispersion")
+  }
   type <- match_choice(type, c("link", "response", "terms"), "type")
   frame <- if (is.null(newdata)) {
     fit_frame(object)
@@ -38,23 +48,41 @@ predict.sgd_fit <- function(object, newdata = NULL, type = "link", se.fit = FALS
     predict_rows(object, frame, type, se.fit, is_new = !is.null(newdata))
   }
   finish <- function(x) {
-    if (is.matrix(x)) rownames(x) <- row_names(frame) else names(x) <- row_names(frame)
-    if (is.null(frame$na.action)) x else `attr<-`(napredict(frame$na.action, x), "constant", attr(x, "constant"))
+    if (is.matrix(x)) {
+      rownames(x) <- row_names(frame)
+    } else {
+      names(x) <- row_names(frame)
+    }
+    if (is.null(frame$na.action)) {
+      x
+    } else {
+      `attr<-`(napredict(frame$na.action, x), "constant", attr(x, "constant"))
+    }
   }
-  if (!se.fit) return(finish(values$fit))
+  if (!se.fit) {
+    return(finish(values$fit))
+  }
   scale <- sqrt(dispersion %||% object$dispersion)
   list(fit = finish(values$fit), se.fit = finish(scale * values$error), residual.scale = scale)
 }
 
 # The errors leave out the dispersion.
 predict_rows <- function(fit, frame, type, with_errors, is_new) {
-  if (row_count(frame) == 0) return(list(fit = numeric(), error = numeric()))
+  if (row_count(frame) == 0) {
+    return(list(fit = numeric(), error = numeric()))
+  }
   design <- core_design(frame, fit$blueprint)
-  if (is_new && ncol(fit$aliases) > 0) warn_if_not_estimable(fit, frame, design)
+  if (is_new && ncol(fit$aliases) > 0) {
+    warn_if_not_estimable(fit, frame, design)
+  }
   eta <- linear_predictor(frame, design, fit$coefficients, fit$control)
   error <- if (with_errors) design_norms(design, fit$root, fit$control)
-  if (type == "link") return(list(fit = eta, error = error))
-  if (with_errors) error <- error * abs(fit$family$mu.eta(eta))
+  if (type == "link") {
+    return(list(fit = eta, error = error))
+  }
+  if (with_errors) {
+    error <- error * abs(fit$family$mu.eta(eta))
+  }
   list(fit = fit$family$linkinv(eta), error = error)
 }
 
@@ -62,9 +90,11 @@ warn_if_not_estimable <- function(fit, frame, design) {
   doubtful <- which(design_norms(design, fit$aliases, fit$control) > 1e-6)
   if (length(doubtful) > 0) {
     warn(
-      "not_estimable", "The fit has redundant columns, and does not determine the prediction for ",
+      "not_estimable",
+      "The fit has redundant columns, and does not determine the prediction for ",
       row_label(frame, doubtful[1]),
-      if (length(doubtful) > 1) c(" and ", counted(length(doubtful) - 1), " more"), ".",
+      if (length(doubtful) > 1) c(" and ", counted(length(doubtful) - 1), " more"),
+      ".",
       rows = frame$rows[doubtful] %||% doubtful
     )
   }
@@ -80,14 +110,25 @@ predict_terms <- function(fit, frame, wanted, with_errors) {
   }
   coefficients <- replace(fit$coefficients, is.na(fit$coefficients), 0)
   term_matrix <- function(frame, term) {
-    design_matrix(partial_design(frame, blueprint, term), sum(blueprint$assign == term), fit$control)
+    design_matrix(
+      partial_design(frame, blueprint, term),
+      sum(blueprint$assign == term),
+      fit$control
+    )
   }
   fitted_frame <- if (blueprint$intercept) fit_frame(fit)
-  values <- errors <- matrix(0, row_count(frame), length(chosen), dimnames = list(NULL, labels[chosen]))
+  values <- errors <- matrix(
+    0,
+    row_count(frame),
+    length(chosen),
+    dimnames = list(NULL, labels[chosen])
+  )
   for (k in seq_along(chosen)[row_count(frame) > 0]) {
     columns <- blueprint$assign == chosen[k]
     x <- term_matrix(frame, chosen[k])
-    if (blueprint$intercept) x <- sweep(x, 2, colMeans(term_matrix(fitted_frame, chosen[k])))
+    if (blueprint$intercept) {
+      x <- sweep(x, 2, colMeans(term_matrix(fitted_frame, chosen[k])))
+    }
     values[, k] <- x %*% coefficients[columns]
     if (with_errors) errors[, k] <- sqrt(rowSums((x %*% fit$unscaled[columns, columns]) * x))
   }

@@ -16,8 +16,14 @@
 #' summary(fit)
 #' coef(summary(fit, cluster = ~Chick))
 #' @export
-summary.sgd_fit <- function(object, type = NULL, cluster = NULL, dispersion = NULL,
-                            correlation = FALSE, ...) {
+summary.sgd_fit <- function(
+  object,
+  type = NULL,
+  cluster = NULL,
+  dispersion = NULL,
+  correlation = FALSE,
+  ...
+) {
   check_no_dots(...)
   check_flag(correlation, "correlation")
   type <- variance_type(type, cluster)
@@ -31,32 +37,68 @@ summary.sgd_fit <- function(object, type = NULL, cluster = NULL, dispersion = NU
   estimate <- object$coefficients[!aliased]
   error <- sqrt(diag(covariance))
   statistic <- estimate / error
-  freedom <- if (!estimated) Inf else if (object$df.residual > 0) object$df.residual else NaN
+  freedom <- if (!estimated) {
+    Inf
+  } else if (object$df.residual > 0) {
+    object$df.residual
+  } else {
+    NaN
+  }
   table <- cbind(estimate, error, statistic, 2 * pt(-abs(statistic), freedom))
   letter <- if (estimated) "t" else "z"
-  colnames(table) <- c("Estimate", "Std. Error", paste(letter, "value"), sprintf("Pr(>|%s|)", letter))
+  colnames(table) <- c(
+    "Estimate",
+    "Std. Error",
+    paste(letter, "value"),
+    sprintf("Pr(>|%s|)", letter)
+  )
   unscaled <- object$unscaled[!aliased, !aliased, drop = FALSE]
   dimnames(unscaled) <- dimnames(covariance)
   shared <- c(
-    "call", "terms", "family", "deviance", "aic", "contrasts", "df.residual", "null.deviance",
-    "df.null", "dispersion", "distance", "converged", "passes", "na.action"
+    "call",
+    "terms",
+    "family",
+    "deviance",
+    "aic",
+    "contrasts",
+    "df.residual",
+    "null.deviance",
+    "df.null",
+    "dispersion",
+    "distance",
+    "converged",
+    "passes",
+    "na.action"
   )
-  summary <- c(unclass(object)[intersect(shared, names(object))], list(
-    coefficients = table, aliased = aliased, cov.unscaled = unscaled, cov.scaled = covariance,
-    df = c(object$rank, object$df.residual, length(aliased)), type = type,
-    correlation = if (correlation) covariance / outer(error, error),
-    dropped = dropped_line(object), certificate = certificate_line(object)
-  ))
+  summary <- c(
+    unclass(object)[intersect(shared, names(object))],
+    list(
+      coefficients = table,
+      aliased = aliased,
+      cov.unscaled = unscaled,
+      cov.scaled = covariance,
+      df = c(object$rank, object$df.residual, length(aliased)),
+      type = type,
+      correlation = if (correlation) covariance / outer(error, error),
+      dropped = dropped_line(object),
+      certificate = certificate_line(object)
+    )
+  )
   structure(summary, class = "summary.sgd_fit")
 }
 
 certificate_line <- function(fit) {
-  if (!fit$converged) return(paste0("Not converged after ", fit$passes, " passes: ", shortfall(fit), "."))
+  if (!fit$converged) {
+    return(paste0("Not converged after ", fit$passes, " passes: ", shortfall(fit), "."))
+  }
   bound <- max(fit$distance, 1e-9)
   unit <- 10^floor(log10(bound))
   paste0(
-    "Certified within ", format(ceiling(bound / unit - 1e-9) * unit),
-    " standard errors of the optimum, in ", fit$passes, " passes."
+    "Certified within ",
+    format(ceiling(bound / unit - 1e-9) * unit),
+    " standard errors of the optimum, in ",
+    fit$passes,
+    " passes."
   )
 }
 
@@ -97,15 +139,23 @@ print.summary.sgd_fit <- function(x, digits = max(3, getOption("digits") - 3), .
   deviances <- format(c(x$null.deviance, x$deviance), digits = max(5, digits + 1))
   writeLines(c(
     "",
-    sprintf("(Dispersion parameter for %s family taken to be %s)", x$family$family, format(x$dispersion)),
+    sprintf(
+      "(Dispersion parameter for %s family taken to be %s)",
+      x$family$family,
+      format(x$dispersion)
+    ),
     "",
     sprintf(
       "%8s deviance: %s  on %s  degrees of freedom",
-      c("Null", "Residual"), deviances, format(c(x$df.null, x$df.residual))
+      c("Null", "Residual"),
+      deviances,
+      format(c(x$df.null, x$df.residual))
     ),
     x$dropped,
     paste("AIC:", format(x$aic, digits = max(4, digits + 1))),
-    "", x$certificate, ""
+    "",
+    x$certificate,
+    ""
   ))
   if (NROW(x$correlation) > 1) {
     cat("Correlation of Coefficients:\n")
@@ -116,10 +166,16 @@ print.summary.sgd_fit <- function(x, digits = max(3, getOption("digits") - 3), .
 
 print_coefficients <- function(summary, digits, ...) {
   aliased <- summary$aliased
-  if (length(aliased) == 0) return(cat("No Coefficients\n"))
+  if (length(aliased) == 0) {
+    return(cat("No Coefficients\n"))
+  }
   notes <- c(
     if (any(aliased)) sprintf("(%d not defined because of singularities)", sum(aliased)),
-    switch(summary$type, robust = "(robust standard errors)", cluster = "(clustered standard errors)")
+    switch(
+      summary$type,
+      robust = "(robust standard errors)",
+      cluster = "(clustered standard errors)"
+    )
   )
   writeLines(paste(c("Coefficients:", notes), collapse = " "))
   table <- matrix(NA_real_, length(aliased), 4)

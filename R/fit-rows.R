@@ -3,7 +3,9 @@
 # A data.table can be changed in place. This copy of the list of columns, though not of the
 # columns, is safe from a column being added, replaced or renamed.
 detached_table <- function(data) {
-  if (!inherits(data, "data.table")) return(data)
+  if (!inherits(data, "data.table")) {
+    return(data)
+  }
   columns <- .subset(data, seq_along(data))
   structure(columns, row.names = .row_names_info(data, 0L), class = class(data)[])
 }
@@ -16,7 +18,9 @@ fingerprints <- function(variables) {
 # that saveRDS() writes them once.
 stored_frame <- function(frame, raw_variables, data) {
   frame$variables <- raw_variables
-  if (inherits(data, "data.table")) frame$fingerprints <- fingerprints(raw_variables)
+  if (inherits(data, "data.table")) {
+    frame$fingerprints <- fingerprints(raw_variables)
+  }
   frame$variables[frame$borrowed] <- list(NULL)
   frame[c("present", "text", "first_missing")] <- NULL
   frame
@@ -38,8 +42,10 @@ raw_frame <- function(fit) {
     changed <- names(which(fingerprints(frame$variables) != frame$fingerprints))
     if (length(changed) > 0) {
       abort(
-        "changed", "The data.table was changed in place after the fit, in ",
-        listed(backticked(changed)), ". Fit it again, or fit a `data.table::copy()`."
+        "changed",
+        "The data.table was changed in place after the fit, in ",
+        listed(backticked(changed)),
+        ". Fit it again, or fit a `data.table::copy()`."
       )
     }
   }

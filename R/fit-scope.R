@@ -11,7 +11,9 @@ private_scope <- function(call, arguments, masked, columns, formula_env, caller)
   symbols <- vapply(given, is.symbol, NA)
   bind_objects(scope, given[!symbols], character(), caller)
   bind_objects(scope, masked, columns, formula_env)
-  for (name in names(given)[symbols]) assign(as.character(given[[name]]), arguments[[name]], scope)
+  for (name in names(given)[symbols]) {
+    assign(as.character(given[[name]]), arguments[[name]], scope)
+  }
   scope
 }
 
@@ -20,37 +22,46 @@ bind_objects <- function(scope, expressions, columns, env) {
   for (name in unique.default(names[!names %in% columns])) {
     # A name may be unbound, or an argument that the caller never supplied.
     value <- mget(name, env, ifnotfound = list(quote(expr = )), inherits = TRUE)
-    if (identical(value[[1]], quote(expr = ))) next
+    if (identical(value[[1]], quote(expr = ))) {
+      next
+    }
     if (!is_package_function(value[[1]], name, parent.env(scope))) scope[[name]] <- value[[1]]
   }
 }
 
 is_package_function <- function(value, name, top) {
-  is.function(value) && (is.primitive(value) || isNamespace(environment(value))) &&
+  is.function(value) &&
+    (is.primitive(value) || isNamespace(environment(value))) &&
     identical(value, get0(name, top))
 }
 
 # The names that an expression looks up: not the fields after `$`, nor those around `::`.
 object_names <- function(expression) {
-  if (!is.call(expression)) return(all.names(expression))
+  if (!is.call(expression)) {
+    return(all.names(expression))
+  }
   head <- if (is.symbol(expression[[1]])) as.character(expression[[1]]) else ""
   parts <- switch(head, "$" = , "@" = 2, "::" = , ":::" = NULL, seq_along(expression))
   names <- character()
-  for (i in parts) names <- c(names, object_names(expression[[i]]))
+  for (i in parts) {
+    names <- c(names, object_names(expression[[i]]))
+  }
   names
 }
 
 # The call as it can be evaluated again. Arguments that came through a wrapper's `...` appear as
 # `..1`, and do.call() puts whole tables in their place; both get a name.
 portable_call <- function(call, name, masked = list()) {
-  if (!is.call(call[[1]])) call[[1]] <- as.symbol(name)
+  if (!is.call(call[[1]])) {
+    call[[1]] <- as.symbol(name)
+  }
   for (argument in names(call)[-1]) {
     given <- call[[argument]]
     dotted <- is.symbol(given) && startsWith(as.character(given), "..")
-    if (dotted && argument %in% names(masked)) {
+    inlined <- !is.language(given) && (is.recursive(given) || length(given) > 1)
+    if (argument %in% names(masked)) {
       call[argument] <- masked[argument]
-    } else if (dotted || (!is.language(given) && (is.recursive(given) || length(given) > 1) &&
-                            !argument %in% names(masked))) {
+    } else if (dotted || inlined) {
       call[[argument]] <- as.symbol(argument)
     }
   }

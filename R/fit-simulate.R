@@ -16,7 +16,9 @@
 simulate.sgd_fit <- function(object, nsim = 1, seed = NULL, ...) {
   check_no_dots(...)
   check_count(nsim, "nsim")
-  if (!is.null(seed) && !is_number(seed)) refuse_argument("seed", "NULL or a number", seed)
+  if (!is.null(seed) && !is_number(seed)) {
+    refuse_argument("seed", "NULL or a number", seed)
+  }
   family <- object$family
   if (identical(attr(family, "native"), "mu^3") && family$family != "quasi") {
     family$simulate <- draw_inverse_gaussian
@@ -27,11 +29,19 @@ simulate.sgd_fit <- function(object, nsim = 1, seed = NULL, ...) {
   frame <- fit_frame(object)
   rows <- fitted_rows(object, frame)
   # A family's `simulate` reads the fields of a glm.
-  as_glm <- structure(class = c("glm", "lm"), list(
-    family = family, fitted.values = `names<-`(rows$mu, row_names(frame)), y = rows$y,
-    prior.weights = rows$weights, deviance = object$deviance, df.residual = object$df.residual,
-    dispersion = object$dispersion, model = response_frame(frame)
-  ))
+  as_glm <- structure(
+    class = c("glm", "lm"),
+    list(
+      family = family,
+      fitted.values = `names<-`(rows$mu, row_names(frame)),
+      y = rows$y,
+      prior.weights = rows$weights,
+      deviance = object$deviance,
+      df.residual = object$df.residual,
+      dispersion = object$dispersion,
+      model = response_frame(frame)
+    )
+  )
   in_context(simulate(as_glm, nsim, seed), "family", "Can't simulate from this fit")
 }
 
@@ -39,7 +49,9 @@ simulate.sgd_fit <- function(object, nsim = 1, seed = NULL, ...) {
 response_frame <- function(frame) {
   frame$variables <- frame$variables[frame$response]
   model <- as_model_frame(frame, terms(y ~ 1))
-  if (is.factor(model[[1]])) model[[1]] <- droplevels(model[[1]])
+  if (is.factor(model[[1]])) {
+    model[[1]] <- droplevels(model[[1]])
+  }
   model
 }
 

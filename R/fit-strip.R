@@ -13,12 +13,18 @@
 #' @export
 sgd_strip <- function(fit) {
   check_fit(fit)
-  if (is.null(fit$frame)) return(fit)
+  if (is.null(fit$frame)) {
+    return(fit)
+  }
   count <- fit$frame$data_count %||% fit$frame$count
   holds_rows <- function(value) !is.function(value) && !is.language(value) && NROW(value) == count
   if (!is.null(fit$terms)) {
     scope <- environment(fit$terms)
-    named <- object_names(as.call(c(quote(list), attr(fit$terms, "predvars"), fit$offset_expression)))
+    named <- object_names(as.call(c(
+      quote(list),
+      attr(fit$terms, "predvars"),
+      fit$offset_expression
+    )))
     kept <- mget(intersect(named, names(scope)), scope)
     # New rows have to bring these along, like any column of the data.
     dropped <- vapply(kept, holds_rows, NA)

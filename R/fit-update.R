@@ -19,11 +19,15 @@ update.sgd_fit <- function(object, formula., ..., evaluate = TRUE) {
     abort("argument", "Give the arguments to change by name.")
   }
   call <- object$call
-  if (!missing(formula.)) call$formula <- update(formula(object), formula.)
+  if (!missing(formula.)) {
+    call$formula <- update(formula(object), formula.)
+  }
   for (name in names(changes)) {
     if (name %in% names(call) || !is.null(changes[[name]])) call[[name]] <- changes[[name]]
   }
-  if (!evaluate) return(call)
+  if (!evaluate) {
+    return(call)
+  }
   if (is.null(object$terms)) {
     update_matrix_fit(object, call, changes, parent.frame())
   } else {
@@ -33,19 +37,30 @@ update.sgd_fit <- function(object, formula., ..., evaluate = TRUE) {
 
 update_formula_fit <- function(fit, call, changes, caller) {
   keeps_data <- !"data" %in% names(changes)
-  if (keeps_data) raw_frame(fit)
+  if (keeps_data) {
+    raw_frame(fit)
+  }
   private <- environment(fit$terms)
   # Names in the changes are the caller's; all others are the fit's first.
   kept <- as.list(private, all.names = TRUE)
   theirs <- all.names(as.call(c(quote(list), changes)))
-  scope <- list2env(kept[!names(kept) %in% Filter(function(name) exists(name, caller), theirs)], parent = caller)
+  scope <- list2env(
+    kept[!names(kept) %in% Filter(function(name) exists(name, caller), theirs)],
+    parent = caller
+  )
   actual <- call
   actual[[1]] <- sgd
   formula <- if (inherits(call$formula, "formula")) call$formula else eval(call$formula, private)
   actual$formula <- `environment<-`(formula, scope)
-  if (keeps_data && !is.null(fit$frame$data_name)) actual$data <- fit_data(fit)
-  if (!"model" %in% names(changes)) actual$model <- fit$family
-  if (!"control" %in% names(changes)) actual$control <- fit$control
+  if (keeps_data && !is.null(fit$frame$data_name)) {
+    actual$data <- fit_data(fit)
+  }
+  if (!"model" %in% names(changes)) {
+    actual$model <- fit$family
+  }
+  if (!"control" %in% names(changes)) {
+    actual$control <- fit$control
+  }
   updated <- eval(actual, scope)
   with_call_of(updated, call, scope)
 }
@@ -54,7 +69,9 @@ update_formula_fit <- function(fit, call, changes, caller) {
 with_call_of <- function(fit, call, scope) {
   data <- fit_data(fit)
   own <- environment(fit$terms)
-  if (!is.null(data)) rm(list = fit$frame$data_name, envir = own)
+  if (!is.null(data)) {
+    rm(list = fit$frame$data_name, envir = own)
+  }
   given <- as.list(call)[-1]
   bind_objects(own, given[!names(given) %in% c("formula", data_masked)], names(own), scope)
   fit$call <- portable_call(call, "sgd")
@@ -64,8 +81,12 @@ with_call_of <- function(fit, call, scope) {
 update_matrix_fit <- function(fit, call, changes, caller) {
   variables <- if (!all(c("x", "y") %in% names(changes))) raw_frame(fit)$variables
   arguments <- list(
-    x = variables$x, y = variables$y, weights = variables[["(weights)"]],
-    offset = variables[["(offset)"]], model = fit$family, intercept = fit$blueprint$intercept,
+    x = variables$x,
+    y = variables$y,
+    weights = variables[["(weights)"]],
+    offset = variables[["(offset)"]],
+    model = fit$family,
+    intercept = fit$blueprint$intercept,
     control = fit$control
   )
   for (name in intersect(c("weights", "offset"), setdiff(names(call), names(changes)))) {

@@ -7,10 +7,16 @@ new_frame <- function(fit, newdata, offset, policy) {
   } else {
     new_formula_frame(fit, newdata, offset)
   }
-  if (is.function(policy)) frame <- apply_own_action(frame, policy, NULL)
-  if (is.function(policy) || policy == "pass") policy <- "exclude"
+  if (is.function(policy)) {
+    frame <- apply_own_action(frame, policy, NULL)
+  }
+  if (is.function(policy) || policy == "pass") {
+    policy <- "exclude"
+  }
   frame <- survey_rows(frame, modelled_variables(frame, blueprint), policy, fit$control)
-  if (row_count(frame) > 0 && !is.null(fit$terms)) check_like_fitted(frame, blueprint)
+  if (row_count(frame) > 0 && !is.null(fit$terms)) {
+    check_like_fitted(frame, blueprint)
+  }
   frame
 }
 
@@ -26,7 +32,9 @@ new_formula_frame <- function(fit, newdata, offset) {
   expressions[!needed] <- list(NULL)
   named <- all.vars(as.call(c(quote(list), expressions, fit$offset_expression)))
   absent <- named[named %in% fit$columns & !named %in% names(data)]
-  if (length(absent) > 0) abort("data", "`newdata` has no column ", listed(backticked(absent)), ".")
+  if (length(absent) > 0) {
+    abort("data", "`newdata` has no column ", listed(backticked(absent)), ".")
+  }
   if (!is.data.frame(data)) {
     rows <- max(0L, vapply(data[names(data) %in% named], NROW, 0L))
     data <- structure(data, class = "data.frame", row.names = .set_row_names(rows))
@@ -38,7 +46,9 @@ new_formula_frame <- function(fit, newdata, offset) {
 new_matrix_frame <- function(fit, x, offset) {
   blueprint <- fit$blueprint
   wanted <- blueprint$term_labels
-  if (is.null(dim(x)) && is.numeric(x) && length(wanted) > 1) x <- t(x)
+  if (is.null(dim(x)) && is.numeric(x) && length(wanted) > 1) {
+    x <- t(x)
+  }
   x <- as_numeric_matrix(x, "newdata")
   if (blueprint$has_names && !is.null(colnames(x)) && !identical(colnames(x), wanted)) {
     absent <- setdiff(wanted, colnames(x))
@@ -53,7 +63,10 @@ new_matrix_frame <- function(fit, x, offset) {
   if (fit$has_offset && is.null(offset)) {
     abort("argument", "The fit has an offset, so new rows need theirs in `offset`.")
   }
-  frame <- matrix_frame(c(list(newdata = x), if (!is.null(offset)) list("(offset)" = offset)), NROW(x))
+  frame <- matrix_frame(
+    c(list(newdata = x), if (!is.null(offset)) list("(offset)" = offset)),
+    NROW(x)
+  )
   frame$row_names <- rownames(x)
   frame
 }
@@ -62,8 +75,13 @@ check_like_fitted <- function(frame, blueprint) {
   kinds <- vapply(frame$variables[blueprint$predictors], variable_kind, "")
   for (k in which(kinds != blueprint$kinds)) {
     abort(
-      "data", variable_label(frame, blueprint$predictors[k]), " was ", blueprint$kinds[k],
-      " in the fit, but is ", kinds[k], " in `newdata`."
+      "data",
+      variable_label(frame, blueprint$predictors[k]),
+      " was ",
+      blueprint$kinds[k],
+      " in the fit, but is ",
+      kinds[k],
+      " in `newdata`."
     )
   }
   for (k in which(kinds == "a factor")) {
@@ -72,8 +90,12 @@ check_like_fitted <- function(frame, blueprint) {
     unseen <- found[!found %in% blueprint$levels[[k]]]
     if (length(unseen) > 0) {
       abort(
-        "level", "The factor ", variable_label(frame, i), " has a level that the fit never saw: ",
-        listed(quoted(unseen)), ".",
+        "level",
+        "The factor ",
+        variable_label(frame, i),
+        " has a level that the fit never saw: ",
+        listed(quoted(unseen)),
+        ".",
         levels = unseen
       )
     }

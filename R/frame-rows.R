@@ -1,9 +1,13 @@
 # Which rows of a frame are used: `subset`, missing values and infinite ones.
 
 apply_subset <- function(frame, subset) {
-  if (is.null(subset)) return(frame)
+  if (is.null(subset)) {
+    return(frame)
+  }
   count <- frame$count
-  if (is.character(subset)) subset <- match(subset, row_names(frame), nomatch = count + 1)
+  if (is.character(subset)) {
+    subset <- match(subset, row_names(frame), nomatch = count + 1)
+  }
   valid <- if (is.logical(subset)) {
     length(subset) <= count
   } else {
@@ -22,12 +26,18 @@ na_policies <- c(omit = "na.omit", exclude = "na.exclude", fail = "na.fail", pas
 
 # The name of a standard `na.action`, or the user's own function.
 na_policy <- function(action, env) {
-  if (is.null(action)) return("pass")
+  if (is.null(action)) {
+    return("pass")
+  }
   if (is_string(action)) {
-    if (action %in% na_policies) return(names(na_policies)[na_policies == action])
+    if (action %in% na_policies) {
+      return(names(na_policies)[na_policies == action])
+    }
     action <- get0(action, env, mode = "function", ifnotfound = action)
   }
-  if (!is.function(action)) refuse_argument("na.action", "a function or its name", action)
+  if (!is.function(action)) {
+    refuse_argument("na.action", "a function or its name", action)
+  }
   for (policy in names(na_policies)) {
     if (identical(action, asNamespace("stats")[[na_policies[[policy]]]])) return(policy)
   }
@@ -62,7 +72,9 @@ survey_rows <- function(frame, modelled, policy, control, trusted = integer()) {
   variables[trusted] <- list(NULL)
   unknown <- if (anyNA(frame$rows)) which(is.na(frame$rows))
   known <- frame
-  if (!is.null(unknown)) known$rows <- frame$rows[-unknown]
+  if (!is.null(unknown)) {
+    known$rows <- frame$rows[-unknown]
+  }
   work <- function(session) rust_survey(variables, known, session)
   survey <- call_core(work, control, row_count(known), names(variables))
 
@@ -71,9 +83,15 @@ survey_rows <- function(frame, modelled, policy, control, trusted = integer()) {
   }
   frame$present <- survey$present
   incomplete <- survey$incomplete
-  if (!is.null(unknown)) incomplete <- sort(c(unknown, seq_along(frame$rows)[-unknown][incomplete]))
-  if (length(incomplete) == 0) return(frame)
-  if (!policy %in% c("omit", "exclude")) refuse_missing(known, survey$first_missing)
+  if (!is.null(unknown)) {
+    incomplete <- sort(c(unknown, seq_along(frame$rows)[-unknown][incomplete]))
+  }
+  if (length(incomplete) == 0) {
+    return(frame)
+  }
+  if (!policy %in% c("omit", "exclude")) {
+    refuse_missing(known, survey$first_missing)
+  }
   frame$first_missing <- survey$first_missing
   drop_rows(frame, incomplete, policy)
 }
@@ -86,7 +104,9 @@ with_readable <- function(frame, modelled) {
       advice <- if (i == frame$response) " For two outcomes, give a factor or a logical."
       abort("data", variable_label(frame, i), " must be numeric, but is text.", advice)
     }
-    if (is.character(x)) frame$text <- c(frame$text, i)
+    if (is.character(x)) {
+      frame$text <- c(frame$text, i)
+    }
     frame$variables[[i]] <- readable(x)
   }
   frame
@@ -117,7 +137,9 @@ refuse_missing <- function(frame, flaw) {
 }
 
 check_has_rows <- function(frame) {
-  if (row_count(frame) > 0) return()
+  if (row_count(frame) > 0) {
+    return()
+  }
   cause <- if (frame$count == 0) {
     "the data is empty"
   } else if (is.null(frame$first_missing)) {

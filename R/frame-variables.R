@@ -10,8 +10,12 @@ evaluate_variables <- function(expressions, data, env) {
   values <- vector("list", length(expressions))
   values[borrowed] <- .subset(data, labels[borrowed])
   for (i in which(!borrowed)) {
-    if (is.null(expressions[[i]])) next
-    if (!symbols[i]) labels[i] <- deparse1(expressions[[i]], backtick = TRUE)
+    if (is.null(expressions[[i]])) {
+      next
+    }
+    if (!symbols[i]) {
+      labels[i] <- deparse1(expressions[[i]], backtick = TRUE)
+    }
     values[i] <- list(evaluate_in_data(expressions[[i]], data, env, backticked(labels[i])))
   }
   names(values) <- labels
@@ -19,7 +23,9 @@ evaluate_variables <- function(expressions, data, env) {
 }
 
 evaluate_in_data <- function(expression, data, env, label) {
-  if (is.null(expression)) return(NULL)
+  if (is.null(expression)) {
+    return(NULL)
+  }
   # bit64's arithmetic would round `x * 0.5`, and most functions would read the raw bits.
   for (name in intersect(all.vars(expression), names(data))) {
     if (inherits(.subset2(data, name), "integer64")) {
@@ -37,15 +43,21 @@ evaluate_in_data <- function(expression, data, env, label) {
 }
 
 is_plain_factor_call <- function(expression, env) {
-  if (!is.call(expression) || length(expression) != 2 || !is.symbol(expression[[1]])) return(FALSE)
+  if (!is.call(expression) || length(expression) != 2 || !is.symbol(expression[[1]])) {
+    return(FALSE)
+  }
   name <- as.character(expression[[1]])
-  name %in% c("factor", "as.factor") && is.null(names(expression)) &&
+  name %in%
+    c("factor", "as.factor") &&
+    is.null(names(expression)) &&
     identical(get0(name, env), baseenv()[[name]])
 }
 
 # `factor()` turns every element into text. Its distinct values are enough.
 quick_factor <- function(x, make_factor) {
-  if (is.object(x) || !(is.numeric(x) || is.character(x))) return(make_factor(x))
+  if (is.object(x) || !(is.numeric(x) || is.character(x))) {
+    return(make_factor(x))
+  }
   encoded <- rust_encode(x)
   make_factor(unname(x[encoded$firsts]))[encoded$codes]
 }
@@ -56,7 +68,9 @@ as_codes <- function(x) {
   codes <- encoded$codes
   encoded$codes <- NULL
   levels <- .subset(x, encoded$firsts)
-  if (anyNA(levels)) codes[codes == which(is.na(levels))] <- NA_integer_
+  if (anyNA(levels)) {
+    codes[codes == which(is.na(levels))] <- NA_integer_
+  }
   attributes(codes) <- list(levels = unname(levels), class = "factor")
   codes
 }
@@ -75,19 +89,37 @@ plain_numbers <- function(x) {
 
 # What has to agree between the fitted rows and new ones.
 variable_kind <- function(x) {
-  if (!is.object(x) && is.null(dim(x)) && is.numeric(x)) return("numeric")
-  if (is.factor(x) || is.character(x)) return("a factor")
-  if (NCOL(x) > 1) return(paste("a matrix of", NCOL(x), "columns"))
-  if (is.logical(x)) return("logical")
-  if (inherits(x, "difftime")) return(paste("a time difference in", units(x)))
-  if (inherits(x, "Date")) "a date" else if (inherits(x, "POSIXct")) "a date-time" else "numeric"
+  if (!is.object(x) && is.null(dim(x)) && is.numeric(x)) {
+    return("numeric")
+  }
+  if (is.factor(x) || is.character(x)) {
+    return("a factor")
+  }
+  if (NCOL(x) > 1) {
+    return(paste("a matrix of", NCOL(x), "columns"))
+  }
+  if (is.logical(x)) {
+    return("logical")
+  }
+  if (inherits(x, "difftime")) {
+    return(paste("a time difference in", units(x)))
+  }
+  if (inherits(x, "Date")) {
+    "a date"
+  } else if (inherits(x, "POSIXct")) {
+    "a date-time"
+  } else {
+    "numeric"
+  }
 }
 
 check_variables <- function(variables, count) {
   types <- vapply(variables, typeof, "")
   usable <- types %in% c("double", "integer", "logical", "character")
   for (i in which(!usable | lengths(variables, use.names = FALSE) != count | count == 0)) {
-    if (!nzchar(names(variables)[i])) next
+    if (!nzchar(names(variables)[i])) {
+      next
+    }
     x <- variables[[i]]
     name <- backticked(names(variables)[i])
     if (is.function(x)) {
@@ -95,8 +127,12 @@ check_variables <- function(variables, count) {
     }
     if (!usable[i] || length(dim(x)) > 2 || (is.character(x) && NCOL(x) > 1) || NCOL(x) == 0) {
       abort(
-        "data", name, " must be a numeric vector or matrix, a logical, a factor, text or a date, ",
-        "not ", described(x), "."
+        "data",
+        name,
+        " must be a numeric vector or matrix, a logical, a factor, text or a date, ",
+        "not ",
+        described(x),
+        "."
       )
     }
     if (NROW(x) != count) {
@@ -108,6 +144,8 @@ check_variables <- function(variables, count) {
 # The form in which Rust reads a variable.
 readable <- function(x) {
   # SPSS files declare missing values of their own, which only is.na() knows.
-  if (inherits(x, "haven_labelled_spss")) x <- replace(as.vector(unclass(x)), is.na(x), NA)
+  if (inherits(x, "haven_labelled_spss")) {
+    x <- replace(as.vector(unclass(x)), is.na(x), NA)
+  }
   if (is.character(x)) as_codes(x) else x
 }

@@ -10,9 +10,15 @@
 #   na.action    as in a model frame
 
 as_table <- function(data, name) {
-  if (is.data.frame(data) || (is.list(data) && !is.object(data))) return(data)
-  if (is.environment(data) && !is.object(data)) return(as.list(data))
-  if (inherits(data, c("table", "mts"))) return(as.data.frame(data))
+  if (is.data.frame(data) || (is.list(data) && !is.object(data))) {
+    return(data)
+  }
+  if (is.environment(data) && !is.object(data)) {
+    return(as.list(data))
+  }
+  if (inherits(data, c("table", "mts"))) {
+    return(as.data.frame(data))
+  }
   advice <- if (is.matrix(data) && name == "data") " (for a matrix, use `sgd_xy()`)"
   refuse_argument(name, paste0("a data frame", advice), data)
 }
@@ -28,7 +34,11 @@ formula_frame <- function(terms, expressions, data, extras) {
   }
   # Like glm(), fit variables from outside the data even if it has another number of rows.
   by_data <- is.data.frame(data) && (any(evaluated$borrowed) || attr(terms, "response") == 0)
-  count <- if (by_data) .row_names_info(data, 2L) else if (length(variables)) NROW(variables[[1]])
+  count <- if (by_data) {
+    .row_names_info(data, 2L)
+  } else if (length(variables)) {
+    NROW(variables[[1]])
+  }
   frame <- matrix_frame(variables, count %||% 0L)
   frame$response <- attr(terms, "response")
   frame$offsets <- c(attr(terms, "offset"), frame$offsets)
@@ -47,7 +57,10 @@ matrix_frame <- function(variables, count) {
   }
   check_variables(variables, count)
   list(
-    variables = variables, count = count, rows = NULL, response = 0L,
+    variables = variables,
+    count = count,
+    rows = NULL,
+    response = 0L,
     offsets = which(names(variables) == "(offset)")
   )
 }
@@ -79,7 +92,13 @@ variable_label <- function(frame, i) {
 row_count <- function(frame) if (is.null(frame$rows)) frame$count else length(frame$rows)
 
 take_rows <- function(x, rows) {
-  if (is.null(rows)) x else if (length(dim(x)) == 2) x[rows, , drop = FALSE] else x[rows]
+  if (is.null(rows)) {
+    x
+  } else if (length(dim(x)) == 2) {
+    x[rows, , drop = FALSE]
+  } else {
+    x[rows]
+  }
 }
 
 used_rows <- function(x, frame) take_rows(x, frame$rows)
@@ -109,6 +128,9 @@ as_model_frame <- function(frame, terms) {
   })
   structure(
     columns,
-    class = "data.frame", row.names = row_names(frame), terms = terms, na.action = frame$na.action
+    class = "data.frame",
+    row.names = row_names(frame),
+    terms = terms,
+    na.action = frame$na.action
   )
 }

@@ -3,8 +3,11 @@
 # `clusters` numbers the fitted rows' clusters from 1, with no gaps.
 sandwich_variance <- function(fit, problem, clusters = NULL) {
   estimates <- list(
-    coefficients = replace(fit$coefficients, is.na(fit$coefficients), 0), root = fit$root,
-    refined = fit$refined, clusters = clusters, cluster_count = if (!is.null(clusters)) max(clusters)
+    coefficients = replace(fit$coefficients, is.na(fit$coefficients), 0),
+    root = fit$root,
+    refined = fit$refined,
+    clusters = clusters,
+    cluster_count = if (!is.null(clusters)) max(clusters)
   )
   work <- function(session) {
     family <- core_family(fit$family, problem$response$native, session)
@@ -45,7 +48,9 @@ cluster_variables <- function(fit, cluster) {
   } else {
     list(cluster)
   }
-  if (!length(ways) %in% 1:6) abort("argument", "`cluster` must have one to six variables.")
+  if (!length(ways) %in% 1:6) {
+    abort("argument", "`cluster` must have one to six variables.")
+  }
   names(ways) <- names(ways) %||% rep("cluster", length(ways))
   as.list(ways)
 }
@@ -54,25 +59,37 @@ cluster_numbers <- function(ids, label, frame) {
   data_count <- frame$data_count %||% frame$count
   if (!is.atomic(ids) || !length(ids) %in% c(data_count, row_count(frame))) {
     abort(
-      "argument", "The clusters in ", label, " must be a vector with one value for each of the ",
-      counted(data_count), " rows."
+      "argument",
+      "The clusters in ",
+      label,
+      " must be a vector with one value for each of the ",
+      counted(data_count),
+      " rows."
     )
   }
   codes <- distinct_codes(ids)
-  if (length(ids) == data_count) codes <- take_rows(codes, frame$data_rows %||% frame$rows)
+  if (length(ids) == data_count) {
+    codes <- take_rows(codes, frame$data_rows %||% frame$rows)
+  }
   if (anyNA(codes)) {
     row <- row_label(frame, which(is.na(codes))[1])
     abort("missing", "The cluster in ", label, " is missing in ", row, ".")
   }
   numbers <- rust_encode(codes)
-  if (length(numbers$firsts) < 2) abort("data", label, " must hold at least two clusters.")
+  if (length(numbers$firsts) < 2) {
+    abort("data", label, " must hold at least two clusters.")
+  }
   numbers$codes
 }
 
 # Integers that are equal where `ids` are, and missing where they are.
 distinct_codes <- function(ids) {
-  if (typeof(ids) %in% c("integer", "logical")) return(as.integer(unclass(ids)))
-  if (!typeof(ids) %in% c("double", "character")) ids <- as.character(ids)
+  if (typeof(ids) %in% c("integer", "logical")) {
+    return(as.integer(unclass(ids)))
+  }
+  if (!typeof(ids) %in% c("double", "character")) {
+    ids <- as.character(ids)
+  }
   encoded <- rust_encode(ids)
   distinct <- .subset(ids, encoded$firsts)
   if (inherits(ids, "integer64")) {

@@ -28,7 +28,8 @@
 vcov.sgd_fit <- function(object, type = NULL, cluster = NULL, complete = TRUE, ...) {
   check_no_dots(...)
   check_flag(complete, "complete")
-  covariance <- switch(variance_type(type, cluster),
+  covariance <- switch(
+    variance_type(type, cluster),
     model = object$dispersion * object$unscaled,
     robust = sandwich_variance(object, fit_problem(object)),
     cluster = clustered_variance(object, cluster)
@@ -36,13 +37,17 @@ vcov.sgd_fit <- function(object, type = NULL, cluster = NULL, complete = TRUE, .
   names <- names(object$coefficients)
   dimnames(covariance) <- list(names, names)
   aliased <- is.na(object$coefficients)
-  if (!any(aliased)) return(covariance)
+  if (!any(aliased)) {
+    return(covariance)
+  }
   covariance[aliased, ] <- covariance[, aliased] <- NA
   if (complete) covariance else covariance[!aliased, !aliased, drop = FALSE]
 }
 
 variance_type <- function(type, cluster) {
-  if (is.null(type)) return(if (is.null(cluster)) "model" else "cluster")
+  if (is.null(type)) {
+    return(if (is.null(cluster)) "model" else "cluster")
+  }
   type <- match_choice(type, c("model", "robust", "cluster"), "type")
   if ((type == "cluster") == is.null(cluster)) {
     abort("argument", "`type = \"cluster\"` and `cluster` go together, as in `cluster = ~id`.")
@@ -59,16 +64,23 @@ confint.sgd_fit <- function(object, parm, level = 0.95, type = NULL, cluster = N
   error <- sqrt(diag(vcov(object, type, cluster)))[chosen]
   tails <- c(1 - level, 1 + level) / 2
   intervals <- object$coefficients[chosen] + outer(error, qnorm(tails))
-  colnames(intervals) <- paste(format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3), "%")
+  colnames(intervals) <- paste(
+    format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3),
+    "%"
+  )
   intervals
 }
 
 # The positions of the coefficients that `parm` names or numbers.
 chosen_coefficients <- function(fit, parm) {
   positions <- seq_along(fit$coefficients)
-  if (is.null(parm)) return(positions)
+  if (is.null(parm)) {
+    return(positions)
+  }
   names(positions) <- names(fit$coefficients)
-  if (is.factor(parm)) parm <- as.character(parm)
+  if (is.factor(parm)) {
+    parm <- as.character(parm)
+  }
   chosen <- in_context(positions[parm], "argument", "Can't use `parm`")
   if (anyNA(chosen)) {
     unknown <- parm[is.na(chosen)]

@@ -1,17 +1,27 @@
 # The `model` argument, and whether Rust knows a family or has to call its R functions.
 
 named_models <- list(
-  gaussian = c("gaussian", "identity"), lm = c("gaussian", "identity"),
-  binomial = c("binomial", "logit"), logistic = c("binomial", "logit"),
-  poisson = c("poisson", "log"), gamma = c("Gamma", "log"),
+  gaussian = c("gaussian", "identity"),
+  lm = c("gaussian", "identity"),
+  binomial = c("binomial", "logit"),
+  logistic = c("binomial", "logit"),
+  poisson = c("poisson", "log"),
+  gamma = c("Gamma", "log"),
   # The other names that glm() takes, with its default links.
-  Gamma = c("Gamma", "inverse"), inverse.gaussian = c("inverse.gaussian", "1/mu^2"),
-  quasibinomial = c("quasibinomial", "logit"), quasipoisson = c("quasipoisson", "log")
+  Gamma = c("Gamma", "inverse"),
+  inverse.gaussian = c("inverse.gaussian", "1/mu^2"),
+  quasibinomial = c("quasibinomial", "logit"),
+  quasipoisson = c("quasipoisson", "log")
 )
 
 family_variances <- c(
-  gaussian = "constant", binomial = "mu(1-mu)", quasibinomial = "mu(1-mu)", poisson = "mu",
-  quasipoisson = "mu", Gamma = "mu^2", inverse.gaussian = "mu^3"
+  gaussian = "constant",
+  binomial = "mu(1-mu)",
+  quasibinomial = "mu(1-mu)",
+  poisson = "mu",
+  quasipoisson = "mu",
+  Gamma = "mu^2",
+  inverse.gaussian = "mu^3"
 )
 
 mean_links <- c("identity", "log", "inverse", "1/mu^2", "sqrt")
@@ -24,16 +34,22 @@ as_family <- function(model) {
     parts <- named_models[[model]]
     return(standard_family(parts[1], parts[2]))
   }
-  if (is.function(model)) model <- in_context(model(), "argument", "Can't call `model`")
+  if (is.function(model)) {
+    model <- in_context(model(), "argument", "Can't call `model`")
+  }
   if (!inherits(model, "family")) {
     examples <- toString(quoted(c("gaussian", "binomial", "poisson", "gamma")))
     refuse_argument("model", paste("a family, or a name such as", examples), model)
   }
   # Ours is the same, but holds on to none of the caller's objects.
   twin <- if (is_string(model$family)) standard_twin(model)
-  if (!is.null(twin)) return(twin)
+  if (!is.null(twin)) {
+    return(twin)
+  }
   lacking <- family_functions[!vapply(model[family_functions], is.function, NA)]
-  if (!is_string(model$family)) lacking <- c("family", lacking)
+  if (!is_string(model$family)) {
+    lacking <- c("family", lacking)
+  }
   if (length(lacking) > 0) {
     abort("argument", "The family in `model` lacks ", listed(backticked(lacking)), ".")
   }
@@ -56,13 +72,23 @@ standard_family <- function(name, link, variance = family_variances[[name]]) {
 standard_twin <- function(family) {
   name <- family$family
   variance <- if (name == "quasi") family$varfun else unname(family_variances[name])
-  if (!is_string(variance) || !variance %in% family_variances) return(NULL)
+  if (!is_string(variance) || !variance %in% family_variances) {
+    return(NULL)
+  }
   links <- c(mean_links, if (variance == "mu(1-mu)") probability_links)
-  if (!is_string(family$link) || !family$link %in% links) return(NULL)
+  if (!is_string(family$link) || !family$link %in% links) {
+    return(NULL)
+  }
   twin <- standard_family(name, family$link, variance)
   parts <- c(family_functions, "aic", "initialize", "validmu", "valideta", "dispersion")
-  if (identical(.subset(family, parts), .subset(twin, parts), ignore.environment = TRUE,
-                ignore.srcref = FALSE)) {
+  if (
+    identical(
+      .subset(family, parts),
+      .subset(twin, parts),
+      ignore.environment = TRUE,
+      ignore.srcref = FALSE
+    )
+  ) {
     twin
   }
 }
@@ -79,7 +105,9 @@ fixed_dispersion <- function(family) {
 in_family <- function(expr) in_context(expr, "family", "A function of the family in `model` failed")
 
 core_family <- function(family, native, session) {
-  if (!is.null(native)) return(list(variance = native, link = family$link))
+  if (!is.null(native)) {
+    return(list(variance = native, link = family$link))
+  }
   family <- unclass(family) # `$` is faster without a class.
   list(derivatives = function(y, weights, eta, with_deviance) {
     session$guard(in_family(family_derivatives(family, y, weights, eta, with_deviance)))
@@ -89,7 +117,9 @@ core_family <- function(family, native, session) {
 # The means at `eta`, or NULL if the family does not allow them.
 valid_means <- function(family, eta) {
   passes <- function(check, values) is.null(check) || isTRUE(check(values))
-  if (!all(is.finite(eta)) || !passes(family$valideta, eta)) return(NULL)
+  if (!all(is.finite(eta)) || !passes(family$valideta, eta)) {
+    return(NULL)
+  }
   mu <- family$linkinv(eta)
   if (passes(family$validmu, mu)) mu
 }
@@ -97,7 +127,9 @@ valid_means <- function(family, eta) {
 # A block's scores, expected and observed curvatures and deviances, one after the other.
 family_derivatives <- function(family, y, weights, eta, with_deviance) {
   mu <- valid_means(family, eta)
-  if (is.null(mu)) return(rep(NaN, 4 * length(eta)))
+  if (is.null(mu)) {
+    return(rep(NaN, 4 * length(eta)))
+  }
   slope <- family$mu.eta(eta)
   ratio <- slope / family$variance(mu)
   expected <- weights * slope * ratio
@@ -105,7 +137,9 @@ family_derivatives <- function(family, y, weights, eta, with_deviance) {
   observed <- expected - residual * ratio_slope(family, eta, ratio)
   deviance <- if (with_deviance) family$dev.resids(y, mu, weights) else 0 * eta
   values <- c(residual * ratio, expected, observed, deviance, use.names = FALSE)
-  if (length(values) != 4 * length(eta)) stop("it does not return one value for each row")
+  if (length(values) != 4 * length(eta)) {
+    stop("it does not return one value for each row")
+  }
   if (min(weights) > 0) values else replace(values, weights == 0, 0)
 }
 
@@ -113,7 +147,9 @@ family_derivatives <- function(family, y, weights, eta, with_deviance) {
 ratio_slope <- function(family, eta, ratio) {
   size <- abs(eta)
   step <- 1e-7 * (size + 0.01 * sum(size) / length(size)) + 1e-100
-  beside <- suppressWarnings(family$mu.eta(eta + step) / family$variance(family$linkinv(eta + step)))
+  beside <- suppressWarnings(
+    family$mu.eta(eta + step) / family$variance(family$linkinv(eta + step))
+  )
   slope <- (beside - ratio) / step
   replace(slope, !is.finite(slope), 0)
 }

@@ -2,11 +2,19 @@
 
 prepare_response <- function(frame, family, control) {
   native <- attr(family, "native")
-  response <- if (is.null(native)) initialized_response(frame, family) else read_response(frame, family)
+  response <- if (is.null(native)) {
+    initialized_response(frame, family)
+  } else {
+    read_response(frame, family)
+  }
   response$offsets <- frame_offsets(frame)
   summary <- summarize_response(response, frame, family, native, control)
-  if (summary$least_weight < 0) refuse_weights(frame)
-  if (summary$used_rows == 0) abort("data", "No row has a positive weight, or any trial.")
+  if (summary$least_weight < 0) {
+    refuse_weights(frame)
+  }
+  if (summary$used_rows == 0) {
+    abort("data", "No row has a positive weight, or any trial.")
+  }
   if (identical(native, "mu^2") && family$family == "quasi" && summary$range[1] == 0) {
     # quasi() has a deviance of its own for zeros.
     return(prepare_response(frame, `attr<-`(family, "native", NULL), control))
@@ -32,7 +40,9 @@ read_response <- function(frame, family) {
   if (binomial && is.factor(values)) {
     return(list(values = values, weights = weights, failure = frame$first_response_code))
   }
-  if (binomial && NCOL(values) == 2) return(grouped_response(frame))
+  if (binomial && NCOL(values) == 2) {
+    return(grouped_response(frame))
+  }
   if (is.factor(values) || NCOL(values) != 1) {
     wanted <- if (binomial) {
       "0 and 1, a logical, a factor, proportions, or two columns of successes and failures"
@@ -40,8 +50,16 @@ read_response <- function(frame, family) {
       "one numeric column"
     }
     abort(
-      "response", "The response ", response_name(frame), " of a ", family$family,
-      " model must be ", wanted, ", not ", described(values), "."
+      "response",
+      "The response ",
+      response_name(frame),
+      " of a ",
+      family$family,
+      " model must be ",
+      wanted,
+      ", not ",
+      described(values),
+      "."
     )
   }
   list(values = values, weights = weights)
@@ -49,9 +67,13 @@ read_response <- function(frame, family) {
 
 used_weights <- function(frame) {
   weights <- frame_weights(frame)
-  if (is.null(weights)) return(rep(1, row_count(frame)))
+  if (is.null(weights)) {
+    return(rep(1, row_count(frame)))
+  }
   weights <- used_values(weights, frame)
-  if (any(weights < 0)) refuse_weights(frame)
+  if (any(weights < 0)) {
+    refuse_weights(frame)
+  }
   weights
 }
 
@@ -63,8 +85,10 @@ grouped_response <- function(frame) {
   }
   trials <- counts[, 1] + counts[, 2]
   list(
-    values = replace(counts[, 1] / trials, trials == 0, 0), weights = used_weights(frame) * trials,
-    trials = trials, prepared = TRUE
+    values = replace(counts[, 1] / trials, trials == 0, 0),
+    weights = used_weights(frame) * trials,
+    trials = trials,
+    prepared = TRUE
   )
 }
 
@@ -73,31 +97,48 @@ initialized_response <- function(frame, family) {
   y <- frame$variables[[frame$response]]
   y <- if (is.factor(y)) droplevels(used_rows(y, frame)) else used_values(y, frame)
   rows <- row_count(frame)
-  scope <- list2env(parent = asNamespace("stats"), list(
-    y = y, nobs = rows, weights = used_weights(frame), family = family, offset = numeric(rows),
-    etastart = NULL, mustart = NULL, start = NULL
-  ))
+  scope <- list2env(
+    parent = asNamespace("stats"),
+    list(
+      y = y,
+      nobs = rows,
+      weights = used_weights(frame),
+      family = family,
+      offset = numeric(rows),
+      etastart = NULL,
+      mustart = NULL,
+      start = NULL
+    )
+  )
   preface <- c("The family refuses the response ", response_name(frame))
   in_context(eval(family$initialize, scope), "response", preface)
   if (!(is.numeric(scope$y) || is.logical(scope$y)) || length(scope$y) != rows) {
     abort("response", preface, ": it must be one numeric column.")
   }
   list(
-    values = as.double(scope$y), weights = as.double(scope$weights), trials = scope$n,
-    first_means = scope$mustart, prepared = TRUE
+    values = as.double(scope$y),
+    weights = as.double(scope$weights),
+    trials = scope$n,
+    first_means = scope$mustart,
+    prepared = TRUE
   )
 }
 
 # The response and the weights of the fitted rows, as glm() keeps them.
 response_values <- function(response, frame) {
-  if (isTRUE(response$prepared)) return(list(y = response$values, weights = response$weights))
+  if (isTRUE(response$prepared)) {
+    return(list(y = response$values, weights = response$weights))
+  }
   y <- used_values(response$values, frame)
-  if (!is.null(response$failure)) y <- as.double(y != response$failure)
+  if (!is.null(response$failure)) {
+    y <- as.double(y != response$failure)
+  }
   list(y = y, weights = used_weights(frame))
 }
 
 in_support <- function(y, variance) {
-  switch(variance,
+  switch(
+    variance,
     constant = rep(TRUE, length(y)),
     "mu(1-mu)" = y >= 0 & y <= 1,
     mu = y >= 0,
@@ -109,14 +150,25 @@ refuse_response <- function(response, frame, family) {
   variance <- attr(family, "native")
   values <- response_values(response, frame)
   at <- which(!in_support(values$y, variance) & values$weights > 0)[1]
-  rule <- switch(variance,
+  rule <- switch(
+    variance,
     "mu(1-mu)" = "must lie between 0 and 1",
     mu = "must not be negative",
     "must be positive, not zero or negative"
   )
   abort(
-    "response", "The response ", response_name(frame), " of a ", family$family, " model ", rule,
-    ", but is ", format(values$y[at]), " in ", row_label(frame, at), "."
+    "response",
+    "The response ",
+    response_name(frame),
+    " of a ",
+    family$family,
+    " model ",
+    rule,
+    ", but is ",
+    format(values$y[at]),
+    " in ",
+    row_label(frame, at),
+    "."
   )
 }
 
@@ -124,8 +176,12 @@ refuse_weights <- function(frame) {
   weights <- used_values(frame_weights(frame), frame)
   at <- which(weights < 0)[1]
   abort(
-    "data", "`weights` must not be negative, but is ", format(weights[at]), " in ",
-    row_label(frame, at), "."
+    "data",
+    "`weights` must not be negative, but is ",
+    format(weights[at]),
+    " in ",
+    row_label(frame, at),
+    "."
   )
 }
 
@@ -145,12 +201,15 @@ typical_mean <- function(summary, family) {
 
 # `family$aic()` from sums that are at hand, or NULL where it needs the fitted means.
 aic_from_sums <- function(family, response, deviance, weighted) {
-  if (is.null(response$native)) return(NULL)
+  if (is.null(response$native)) {
+    return(NULL)
+  }
   summary <- response$summary
   rows <- summary$used_rows
   total <- summary$weight_sum
   from_saturated <- deviance - 2 * summary$constant
-  switch(family$family,
+  switch(
+    family$family,
     gaussian = rows * (log(2 * pi * deviance / rows) + 1) + 2 - summary$constant,
     binomial = if (summary$whole && !(weighted && !is.null(response$trials))) from_saturated,
     poisson = if (summary$whole) from_saturated else Inf,

@@ -5,12 +5,18 @@ trusted_values <- 2e6
 
 # `parts` is a matrix's whole blueprint, or the part of a formula's that needs no rows.
 fit_to_frame <- function(frame, parts, contrasts, family, policy, start, control, data = NULL) {
-  if (is.function(policy)) policy <- "pass"
+  if (is.function(policy)) {
+    policy <- "pass"
+  }
   attempt <- function(trusted) {
     used <- survey_rows(frame, modelled_variables(frame, parts), policy, control, trusted)
     check_has_rows(used)
     used$first_response_code <- match(TRUE, used$present[[used$response]])
-    blueprint <- if (is.null(parts$column_names)) formula_blueprint(parts, used, contrasts) else parts
+    blueprint <- if (is.null(parts$column_names)) {
+      formula_blueprint(parts, used, contrasts)
+    } else {
+      parts
+    }
     problem <- core_problem(used, blueprint, family, control)
     names <- blueprint$column_names
     result <- best_fit(problem, used, names, checked_start(start, names), control)
@@ -29,7 +35,9 @@ fit_to_frame <- function(frame, parts, contrasts, family, policy, start, control
 }
 
 trusted_variables <- function(frame, parts) {
-  if (sum(lengths(frame$variables[parts$predictors])) < trusted_values) return(NULL)
+  if (sum(lengths(frame$variables[parts$predictors])) < trusted_values) {
+    return(NULL)
+  }
   alone <- tabulate(parts$part_term)[parts$part_term] == 1
   candidates <- setdiff(parts$predictors[parts$part_variable[alone]], frame$response)
   is_real <- function(x) is.double(x) && !inherits(x, "integer64")

@@ -3,14 +3,27 @@
 #' @param y The response, with an element or a row for each row of `x`.
 #' @param intercept `TRUE` or `FALSE`: whether to add an intercept to the columns of `x`.
 #' @export
-sgd_xy <- function(x, y, model = "gaussian", method = "auto", ...,
-                   weights = NULL, offset = NULL, intercept = TRUE,
-                   penalty = NULL, rate = NULL, start = NULL, control = sgd_control()) {
+sgd_xy <- function(
+  x,
+  y,
+  model = "gaussian",
+  method = "auto",
+  ...,
+  weights = NULL,
+  offset = NULL,
+  intercept = TRUE,
+  penalty = NULL,
+  rate = NULL,
+  start = NULL,
+  control = sgd_control()
+) {
   check_no_dots(...)
   check_procedure(method, penalty, rate, control)
   check_flag(intercept, "intercept")
   family <- as_family(model)
-  if (missing(x) || missing(y)) abort("argument", "Both `x` and `y` are needed.")
+  if (missing(x) || missing(y)) {
+    abort("argument", "Both `x` and `y` are needed.")
+  }
   x <- as_numeric_matrix(x, "x")
   variables <- list(x = x, y = y)
   variables[["(weights)"]] <- weights
@@ -27,11 +40,20 @@ sgd_xy <- function(x, y, model = "gaussian", method = "auto", ...,
 }
 
 as_numeric_matrix <- function(x, name) {
-  if (is.data.frame(x) && all(vapply(x, function(column) is.numeric(column) && !is.object(column), NA))) {
+  if (
+    is.data.frame(x) &&
+      all(vapply(x, function(column) is.numeric(column) && !is.object(column), NA))
+  ) {
     x <- as.matrix(x)
   }
-  if (inherits(x, "dgeMatrix")) x <- as.matrix(x)
-  if (is.logical(x)) storage.mode(x) <- "integer"
-  if (!is.numeric(x) || length(dim(x)) > 2) refuse_argument(name, "a dense numeric matrix", x)
+  if (inherits(x, "dgeMatrix")) {
+    x <- as.matrix(x)
+  }
+  if (is.logical(x)) {
+    storage.mode(x) <- "integer"
+  }
+  if (!is.numeric(x) || length(dim(x)) > 2) {
+    refuse_argument(name, "a dense numeric matrix", x)
+  }
   x
 }

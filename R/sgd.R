@@ -58,14 +58,29 @@
 #'
 #' sgd_xy(as.matrix(mtcars[c("wt", "hp")]), mtcars$mpg)
 #' @export
-sgd <- function(formula, data, model = "gaussian", method = "auto", ...,
-                weights, offset, subset, na.action, contrasts = NULL,
-                penalty = NULL, rate = NULL, start = NULL, control = sgd_control()) {
+sgd <- function(
+  formula,
+  data,
+  model = "gaussian",
+  method = "auto",
+  ...,
+  weights,
+  offset,
+  subset,
+  na.action,
+  contrasts = NULL,
+  penalty = NULL,
+  rate = NULL,
+  start = NULL,
+  control = sgd_control()
+) {
   check_no_dots(...)
   check_procedure(method, penalty, rate, control)
   family <- as_family(model)
   caller <- parent.frame()
-  if (missing(formula)) abort("argument", "`formula` is missing.")
+  if (missing(formula)) {
+    abort("argument", "`formula` is missing.")
+  }
   given_data <- if (!missing(data) && !is.null(data)) detached_table(as_table(data, "data"))
   terms <- model_terms(formula, given_data, caller)
   masked <- list(
@@ -78,16 +93,26 @@ sgd <- function(formula, data, model = "gaussian", method = "auto", ...,
   expressions <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[-1]
   frame <- formula_frame(terms, expressions, given_data, masked[c("weights", "offset")])
   terms <- with_predvars(terms, frame$variables)
-  frame <- apply_subset(frame, evaluate_in_data(masked$subset, given_data, environment(terms), "`subset`"))
+  frame <- apply_subset(
+    frame,
+    evaluate_in_data(masked$subset, given_data, environment(terms), "`subset`")
+  )
   policy <- na_policy(action, caller)
-  if (is.function(policy)) frame <- apply_own_action(frame, policy, terms)
+  if (is.function(policy)) {
+    frame <- apply_own_action(frame, policy, terms)
+  }
   parts <- formula_parts(terms)
   fit <- fit_to_frame(frame, parts, contrasts, family, policy, start, control, given_data)
 
   fit$call <- portable_call(match.call(), "sgd", masked)
   arguments <- list(
-    data = given_data, model = if (is.list(model)) family else model, method = method,
-    na.action = action, contrasts = contrasts, start = start, control = control
+    data = given_data,
+    model = if (is.list(model)) family else model,
+    method = method,
+    na.action = action,
+    contrasts = contrasts,
+    start = start,
+    control = control
   )
   `class<-`(with_private_scope(fit, terms, arguments, masked, caller), "sgd_fit")
 }
@@ -99,7 +124,9 @@ model_terms <- function(formula, data, caller) {
   if (!inherits(formula, "formula") || length(formula) != 3) {
     abort("formula", "`formula` must be a formula with a response, such as `y ~ x`.")
   }
-  if (is.null(environment(formula))) environment(formula) <- caller
+  if (is.null(environment(formula))) {
+    environment(formula) <- caller
+  }
   in_context(terms(formula, data = data), "formula", "Can't read `formula`")
 }
 

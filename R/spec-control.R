@@ -20,25 +20,45 @@
 #' fit <- sgd(am ~ wt, mtcars, "binomial", control = sgd_control(tolerance = 1e-4, threads = 1))
 #' fit$distance
 #' @export
-sgd_control <- function(passes = NULL, order = "shuffle", standardize = TRUE, tolerance = 0.01,
-                        threads = NULL, progress = interactive()) {
-  if (!is.null(passes)) check_count(passes, "passes")
-  if (!is.null(threads)) check_count(threads, "threads")
+sgd_control <- function(
+  passes = NULL,
+  order = "shuffle",
+  standardize = TRUE,
+  tolerance = 0.01,
+  threads = NULL,
+  progress = interactive()
+) {
+  if (!is.null(passes)) {
+    check_count(passes, "passes")
+  }
+  if (!is.null(threads)) {
+    check_count(threads, "threads")
+  }
   check_flag(standardize, "standardize")
   check_flag(progress, "progress")
   check_positive(tolerance, "tolerance")
   control <- list(
-    passes = passes, order = match_choice(order, c("shuffle", "sample", "cyclic"), "order"),
-    standardize = standardize, tolerance = tolerance, threads = threads, progress = progress
+    passes = passes,
+    order = match_choice(order, c("shuffle", "sample", "cyclic"), "order"),
+    standardize = standardize,
+    tolerance = tolerance,
+    threads = threads,
+    progress = progress
   )
   class(control) <- "sgd_control"
   control
 }
 
 check_procedure <- function(method, penalty, rate, control) {
-  if (!identical(method, "auto")) refuse_argument("method", "\"auto\"", method)
-  if (!is.null(penalty)) refuse_argument("penalty", "NULL, as fits are unpenalised", penalty)
-  if (!is.null(rate)) refuse_argument("rate", "NULL, as \"auto\" chooses its own steps", rate)
+  if (!identical(method, "auto")) {
+    refuse_argument("method", "\"auto\"", method)
+  }
+  if (!is.null(penalty)) {
+    refuse_argument("penalty", "NULL, as fits are unpenalised", penalty)
+  }
+  if (!is.null(rate)) {
+    refuse_argument("rate", "NULL, as \"auto\" chooses its own steps", rate)
+  }
   if (!inherits(control, "sgd_control")) {
     refuse_argument("control", "the result of `sgd_control()`", control)
   }

@@ -1,25 +1,9 @@
 #!/bin/sh
-# Builds the Rust library from src/, or says plainly what is missing. Arguments go to cargo.
+# Builds the Rust library, from src/. Arguments go to cargo.
 set -eu
 
 PATH="$PATH:${CARGO_HOME:-${HOME:-}/.cargo}/bin"
-needed=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' rust/Cargo.toml)
-
-refuse() {
-  printf '\n%s\n%s\n%s\n\n' \
-    "implicitsgd needs Rust $needed or later to install, but $1." \
-    "Install or update Rust with rustup (https://rustup.rs), or with conda-forge's package 'rust'," \
-    "then install implicitsgd again." >&2
-  exit 1
-}
-
-for tool in cargo rustc; do
-  found=$("$tool" --version 2>/dev/null | cut -d ' ' -f 2)
-  [ -n "$found" ] || refuse "no working $tool is on the PATH"
-  oldest=$(printf '%s\n%s\n' "$needed" "$found" | sort -t . -k 1,1n -k 2,2n | head -n 1)
-  [ "$oldest" = "$needed" ] || refuse "this $tool is version $found"
-done
-
+sh ../tools/check-rust.sh
 rustc --version
 exec cargo build --lib --release --locked --jobs "${CARGO_BUILD_JOBS:-2}" \
   --manifest-path rust/Cargo.toml "$@"

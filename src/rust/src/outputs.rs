@@ -27,7 +27,10 @@ pub fn filled(length: usize, fill: impl FnOnce(&mut [f64]) -> Robj) -> Robj {
 }
 
 fn reals(values: &[f64]) -> Robj {
-    filled(values.len(), |out| out.copy_from_slice(values).into())
+    filled(values.len(), |out| {
+        out.copy_from_slice(values);
+        Robj::default()
+    })
 }
 
 fn shaped(values: &[f64], rows: usize, columns: usize) -> Robj {

@@ -18,7 +18,7 @@ const MOST_SHORTENINGS: usize = 30;
 /// With passes this cheap, in cycles, the fit goes on to the last digits.
 const SMALL_WORK: usize = 2_000_000;
 /// Residuals this small, in squares and against those of a constant, are rounding.
-const EXACT_FIT: f64 = 1e-22;
+const EXACT_FIT: f64 = 1e-20;
 const POLISHED: f64 = 1e-9;
 /// Cheap corrections pay once the information makes a pass this many times dearer.
 const DEAR_INFORMATION: f64 = 1.4;

@@ -128,13 +128,17 @@ impl Rank {
             let squares = self.measure(objective, &suspects, workers)?;
             let mut changed = false;
             let mut spoilt = Vec::new();
-            for (suspect, square) in suspects.into_iter().zip(squares).rev() {
+            for (suspect, square) in suspects.into_iter().zip(squares) {
                 let j = suspect.column;
                 self.measured[j] = square;
                 let least = VANISHED * square * mass;
                 if square <= REDUNDANT * self.mean_squares[j] {
                     self.retire(&mut objective.design, &suspect, &mut estimate);
                     changed = true;
+                    if !suspect.spoilt {
+                        // The later residuals were taken with this column still in.
+                        break;
+                    }
                 } else if suspect.pivot <= least && !objective.is_linear() {
                     self.vanished.push(objective.design.in_user(&suspect.direction));
                     self.ridge[j] = least;
@@ -146,7 +150,7 @@ impl Rank {
             }
             if !spoilt.is_empty() && self.refinements < MOST_REFINEMENTS {
                 self.refinements += 1;
-                for Suspect { column, direction, .. } in spoilt {
+                for Suspect { column, direction, .. } in spoilt.into_iter().rev() {
                     estimate.substitute(column, &direction);
                     objective.design.refine(column, &direction);
                     self.refined[column] = true;
@@ -194,13 +198,13 @@ impl Rank {
             let spoilt = is_spoilt(j);
             if spoilt || factor.pivot(j) <= self.floor(j) * mass {
                 found.push((j, spoilt, if spoilt { h[(j, j)] } else { factor.pivot(j) }));
-                excluded[j] = true;
+                excluded[j] = spoilt;
             }
             if shaky {
                 workers.poll()?;
             }
         }
-        let polluted = found.iter().any(|&(j, ..)| factor.keeps(j));
+        let polluted = found.iter().any(|&(j, spoilt, _)| spoilt && factor.keeps(j));
         let clean = polluted.then(|| Cholesky::new(h, &excluded, 0.0, workers)).transpose()?;
         let factor = clean.as_ref().unwrap_or(factor);
         let suspect = |(column, spoilt, pivot)| {

@@ -114,7 +114,7 @@ pub fn choose_start(
             best.ok_or(Error::NoValidStart)?
         }
     };
-    Ok(Start { unit_deviance: start.unit_deviance.min(unit_deviance), ..start })
+    Ok(Start { unit_deviance: baseline.unit_deviance.unwrap_or(start.unit_deviance), ..start })
 }
 
 /// The coefficients whose predictor is nearest to the typical one in every row.

@@ -88,13 +88,13 @@ fn pair_products<S: Simd>(simd: S, a: S::i32s, b: S::i32s) -> S::i32s {
 /// of `roots`, and `seed` should differ between columns and between blocks.
 #[pulp::with_simd(quantize = Arch::new())]
 #[inline(always)]
-pub fn quantize_with<'a, S: Simd>(
+pub fn quantize_with<S: Simd>(
     simd: S,
-    column: Standardized<'a>,
-    weights: &'a [f64],
-    roots: &'a [f64],
+    column: Standardized<'_>,
+    weights: &[f64],
+    roots: &[f64],
     seed: usize,
-    out: &'a mut [Pair],
+    out: &mut [Pair],
 ) -> f64 {
     let unit = project_with(simd, [column], weights, true)[0].sqrt() / LENGTH;
     let scale = if unit.is_normal() { column.scale / unit } else { 0.0 };

@@ -68,13 +68,13 @@ pub fn scatter_pairs(
 /// `table[cells[i]] += values[i] * rows[i]`, where a row is `width` quads.
 #[pulp::with_simd(scatter_rows = Arch::new())]
 #[inline(always)]
-pub fn scatter_rows_with<'a, S: Simd>(
+pub fn scatter_rows_with<S: Simd>(
     _simd: S,
-    values: &'a [f64],
-    rows: &'a [Quad],
+    values: &[f64],
+    rows: &[Quad],
     width: usize,
-    cells: &'a [u32],
-    table: &'a mut [Quad],
+    cells: &[u32],
+    table: &mut [Quad],
 ) {
     // Narrow rows are the usual ones, and a known width unrolls their loop.
     match width {
@@ -104,11 +104,11 @@ fn add_rows<S: Simd>(
 /// Writes four columns as the quad at the start of each row of `width` quads.
 #[pulp::with_simd(interleave = Arch::new())]
 #[inline(always)]
-pub fn interleave_with<'a, S: Simd>(
+pub fn interleave_with<S: Simd>(
     _simd: S,
-    columns: [Standardized<'a>; 4],
+    columns: [Standardized<'_>; 4],
     width: usize,
-    rows: &'a mut [Quad],
+    rows: &mut [Quad],
 ) {
     let count = columns[0].values.len();
     let values = columns.map(|column| &column.values[..count]);

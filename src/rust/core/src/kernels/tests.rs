@@ -4,9 +4,12 @@ use pulp::{Scalar, Scalar512b, Simd};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::cross::{Panel, Real, add_cross_products, add_cross_products_with, pack};
+use super::cross::{Element, Panel, add_cross_products, add_cross_products_with, pack};
 use super::math::{exp, ln};
-use super::vector::{Standardized, combine, combine_with, dot, dot_with, project, project_with};
+use super::quantized::quantize;
+use super::vector::{
+    ONES, Standardized, combine, combine_with, dot, dot_with, project, project_with,
+};
 
 fn draws(count: usize, seed: u64) -> Vec<f64> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
@@ -58,19 +61,24 @@ fn vector_kernels_match_plain_sums_at_every_length() {
     }
 }
 
-fn check_cross_products<T: Real>(tolerance: f64) {
-    for (rows, columns) in [(1, 1), (7, 3), (33, 13), (512, 26)] {
+/// `fill` puts a column into the panel, which has `per_element` rows in each element.
+fn check_cross_products<T: Element>(
+    per_element: usize,
+    tolerance: f64,
+    fill: impl Fn(Standardized, usize, &mut Panel<T>),
+) {
+    for (rows, columns) in [(1_usize, 1), (7, 3), (33, 13), (512, 26)] {
         let data = draws(rows * columns, 4);
         let column = |j: usize| &data[j * rows..][..rows];
-        let mut panel = Panel::<T>::zeros(rows, columns);
+        let mut panel = Panel::<T>::zeros(512, columns);
         for j in 0..columns {
-            let column = Standardized { values: column(j), centre: 0.0, scale: 1.0 };
-            pack(column, &vec![1.0; rows], panel.column_mut(j));
+            fill(Standardized { values: column(j), centre: 0.0, scale: 1.0 }, j, &mut panel);
         }
+        let elements = 0..rows.div_ceil(per_element);
         let mut outs = [(); 3].map(|()| vec![0.0; columns * columns]);
-        add_cross_products(&panel, 0..rows, columns, -2.0, &mut outs[0]);
-        add_cross_products_with(Scalar, &panel, 0..rows, columns, -2.0, &mut outs[1]);
-        add_cross_products_with(Scalar512b, &panel, 0..rows, columns, -2.0, &mut outs[2]);
+        add_cross_products(&panel, elements.clone(), columns, -2.0, &mut outs[0]);
+        add_cross_products_with(Scalar, &panel, elements.clone(), columns, -2.0, &mut outs[1]);
+        add_cross_products_with(Scalar512b, &panel, elements, columns, -2.0, &mut outs[2]);
         for (i, j) in (0..columns).flat_map(|j| (0..=j).map(move |i| (i, j))) {
             let wanted: f64 = column(i).iter().zip(column(j)).map(|(a, b)| -2.0 * a * b).sum();
             for out in &outs {
@@ -81,7 +89,16 @@ fn check_cross_products<T: Real>(tolerance: f64) {
 }
 
 #[test]
-fn cross_products_match_plain_sums_in_both_precisions() {
-    check_cross_products::<f64>(1e-14);
-    check_cross_products::<f32>(1e-6);
+fn cross_products_match_plain_sums() {
+    check_cross_products(1, 1e-14, |column, j, panel| {
+        pack(column, &ONES[..column.values.len()], panel.column_mut(j));
+    });
+}
+
+#[test]
+fn quantized_cross_products_are_right_to_four_digits() {
+    check_cross_products(2, 1e-4, |column, j, panel| {
+        let ones = &ONES[..column.values.len()];
+        panel.units[j] = quantize(column, ones, ones, 7 * j, panel.column_mut(j));
+    });
 }

@@ -18,11 +18,11 @@ pub struct Standardized<'a> {
 /// `out += sum of coefficient * column`. Several columns at once keep more loads in flight.
 #[pulp::with_simd(combine = Arch::new())]
 #[inline(always)]
-pub fn combine_with<'a, S: Simd, const N: usize>(
+pub fn combine_with<S: Simd, const N: usize>(
     _simd: S,
-    columns: [Standardized<'a>; N],
+    columns: [Standardized<'_>; N],
     coefficients: [f64; N],
-    out: &'a mut [f64],
+    out: &mut [f64],
 ) {
     let mut values: [&[f64]; N] = [&[]; N];
     let mut slopes = [0.0; N];
@@ -42,10 +42,10 @@ pub fn combine_with<'a, S: Simd, const N: usize>(
 /// The dot product of `weights` with each column, or with its square.
 #[pulp::with_simd(project = Arch::new())]
 #[inline(always)]
-pub fn project_with<'a, S: Simd, const N: usize>(
+pub fn project_with<S: Simd, const N: usize>(
     simd: S,
-    columns: [Standardized<'a>; N],
-    weights: &'a [f64],
+    columns: [Standardized<'_>; N],
+    weights: &[f64],
     squared: bool,
 ) -> [f64; N] {
     if squared {
@@ -96,7 +96,7 @@ fn weighted_sums<S: Simd, const N: usize, const SQUARED: bool>(
 
 #[pulp::with_simd(dot = Arch::new())]
 #[inline(always)]
-pub fn dot_with<'a, S: Simd>(simd: S, a: &'a [f64], b: &'a [f64]) -> f64 {
+pub fn dot_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     let (a_lanes, a_tail) = S::as_simd_f64s(a);
     let (b_lanes, b_tail) = S::as_simd_f64s(&b[..a.len()]);
     let (a_fours, a_rest) = a_lanes.as_chunks::<4>();
@@ -126,7 +126,7 @@ pub fn sum(values: &[f64]) -> f64 {
 /// `out += factor * values`.
 #[pulp::with_simd(add_scaled = Arch::new())]
 #[inline(always)]
-pub fn add_scaled_with<'a, S: Simd>(_simd: S, factor: f64, values: &'a [f64], out: &'a mut [f64]) {
+pub fn add_scaled_with<S: Simd>(_simd: S, factor: f64, values: &[f64], out: &mut [f64]) {
     for (out, &value) in out.iter_mut().zip(values) {
         *out = mul_add::<S>(factor, value, *out);
     }
@@ -135,7 +135,7 @@ pub fn add_scaled_with<'a, S: Simd>(_simd: S, factor: f64, values: &'a [f64], ou
 /// The least and the greatest of finite values.
 #[pulp::with_simd(range = Arch::new())]
 #[inline(always)]
-pub fn range_with<'a, S: Simd>(simd: S, values: &'a [f64]) -> (f64, f64) {
+pub fn range_with<S: Simd>(simd: S, values: &[f64]) -> (f64, f64) {
     let (lanes, tail) = S::as_simd_f64s(values);
     let (mut low, mut high) = (simd.splat_f64s(f64::INFINITY), simd.splat_f64s(f64::NEG_INFINITY));
     for &lane in lanes {
@@ -151,11 +151,7 @@ pub fn range_with<'a, S: Simd>(simd: S, values: &'a [f64]) -> (f64, f64) {
 /// Whether `test` holds for every value. It never stops early, so that it vectorises.
 #[pulp::with_simd(all = Arch::new())]
 #[inline(always)]
-pub fn all_with<'a, S: Simd, T: Copy, F: Fn(T) -> bool>(
-    _simd: S,
-    values: &'a [T],
-    test: F,
-) -> bool {
+pub fn all_with<S: Simd, T: Copy, F: Fn(T) -> bool>(_simd: S, values: &[T], test: F) -> bool {
     let mut holds = true;
     for &value in values {
         holds &= test(value);
@@ -166,10 +162,10 @@ pub fn all_with<'a, S: Simd, T: Copy, F: Fn(T) -> bool>(
 /// `out[i] = update(out[i], values[i])`, compiled for the best instruction set.
 #[pulp::with_simd(apply = Arch::new())]
 #[inline(always)]
-pub fn apply_with<'a, S: Simd, T: Copy, U: Copy, F: Fn(U, T) -> U>(
+pub fn apply_with<S: Simd, T: Copy, U: Copy, F: Fn(U, T) -> U>(
     _simd: S,
-    values: &'a [T],
-    out: &'a mut [U],
+    values: &[T],
+    out: &mut [U],
     update: F,
 ) {
     for (out, &value) in out.iter_mut().zip(values) {
@@ -184,7 +180,7 @@ pub fn logarithms<'a>(values: &[f64], out: &'a mut [f64]) -> &'a [f64] {
 
 #[pulp::with_simd(fill_logarithms = Arch::new())]
 #[inline(always)]
-fn fill_logarithms_with<'a, S: Simd>(_simd: S, values: &'a [f64], out: &'a mut [f64]) {
+fn fill_logarithms_with<S: Simd>(_simd: S, values: &[f64], out: &mut [f64]) {
     for (out, &value) in out.iter_mut().zip(values) {
         *out = ln::<S>(value);
     }

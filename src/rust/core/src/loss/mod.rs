@@ -41,7 +41,7 @@ pub struct Derivatives {
 }
 
 impl Derivatives {
-    pub(crate) fn boxed() -> Box<Self> {
+    pub fn boxed() -> Box<Self> {
         let zeros = [0.0; BLOCK_ROWS];
         Box::new(Self { score: zeros, expected: zeros, observed: zeros, deviance: zeros })
     }

@@ -170,7 +170,7 @@ impl Objective<'_> {
         let moves = &mut [0.0; BLOCK_ROWS][..count];
         reader.block.multiply(back, moves);
         if self.loss.shape() == Shape::SelfConcordant {
-            let capped = |eta: f64| eta.max(-NEGLIGIBLE).min(NEGLIGIBLE);
+            let capped = |eta: f64| eta.clamp(-NEGLIGIBLE, NEGLIGIBLE);
             apply(&reader.predictor, moves, |by, eta| (capped(eta + by) - capped(eta)).abs());
             apply(reader.weights(), moves, |by, weight| if weight > 0.0 { by } else { 0.0 });
             return Ok(range(moves).1);

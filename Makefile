@@ -1,0 +1,40 @@
+# Every target first installs the R packages and tools that it lacks: see tools/with-tools.sh.
+export R_LIBS := $(CURDIR)/.build/library$(if $(R_LIBS),:$(R_LIBS))
+export CARGO_TARGET_DIR ?= $(CURDIR)/src/rust/target
+
+with = sh tools/with-tools.sh
+cargo = --manifest-path src/rust/Cargo.toml
+install = mkdir -p .build/library && $(with) $(1) R CMD INSTALL --library=.build/library .
+
+.PHONY: demo test lint check document bench clean
+
+demo:
+	$(call install,demo)
+	$(with) demo Rscript tools/demo.R
+
+test:
+	$(call install,test)
+	$(with) test cargo test $(cargo) --locked --package implicitsgd-core
+	NOT_CRAN=true $(with) test Rscript -e 'testthat::test_local(load_package = "installed", reporter = "check")'
+
+lint:
+	$(call install,develop)
+	$(with) develop cargo fmt $(cargo) --all --check
+	$(with) develop cargo clippy $(cargo) --locked --workspace --all-targets -- -D warnings
+	$(with) develop Rscript tools/lint.R
+
+check:
+	rm -rf .build/check && mkdir -p .build/check
+	$(with) develop sh -c 'cd .build/check && R CMD build ../.. && R CMD check --no-manual *.tar.gz'
+	! grep -E 'WARNING|^\* checking R code for possible problems.*NOTE' .build/check/*.Rcheck/00check.log
+
+document:
+	$(call install,develop)
+	$(with) develop Rscript tools/document.R
+
+bench:
+	$(call install,bench)
+	$(with) bench Rscript bench/compare.R $(ARGS)
+
+clean:
+	rm -rf .build src/rust/target src/*.o src/*.a src/*.so

@@ -1,0 +1,4 @@
+library(testthat)
+library(implicitsgd)
+
+test_check("implicitsgd")
