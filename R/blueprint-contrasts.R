@@ -71,7 +71,7 @@ contrast_matrix <- function(coding, levels, name) {
   }
   matrix <- in_contrasts_of(name, {
     if (is.character(coding)) {
-      coding <- get(coding, asNamespace("stats"), mode = "function")(levels)
+      coding <- get(coding, asNamespace("stats"), mode = "function")(levels, contrasts = TRUE)
     }
     as.matrix(coding)
   })

@@ -68,11 +68,15 @@ formula_blueprint <- function(parts, frame, contrasts) {
   name_columns(blueprint, variables)
 }
 
-# Each column of a matrix is a term.
-matrix_blueprint <- function(x, intercept) {
+matrix_names <- function(x) {
   names <- colnames(x) %||% character(NCOL(x))
   blank <- is.na(names) | !nzchar(names)
-  names[blank] <- paste0("x", which(blank))
+  replace(names, blank, paste0("x", which(blank)))
+}
+
+# Each column of a matrix is a term.
+matrix_blueprint <- function(x, intercept) {
+  names <- matrix_names(x)
   check_column_count(length(names) + intercept, "`x`")
   list(
     predictors = 1L,
@@ -86,7 +90,7 @@ matrix_blueprint <- function(x, intercept) {
     column_names = c(if (intercept) "(Intercept)", names),
     term_labels = names,
     assign = c(if (intercept) 0L, seq_along(names)),
-    has_names = !any(blank)
+    has_names = !is.null(colnames(x))
   )
 }
 

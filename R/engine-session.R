@@ -56,6 +56,7 @@ raise_failure <- function(result, caught, names) {
       "No coefficients were found that keep every mean in the range of the family, ",
       "with a finite deviance. Give them in `start`."
     ),
+    out_of_memory = abort("size", "There is not enough memory for a copy of the rows."),
     not_finite = abort("data", "The values of the model are too large. Rescale its columns."),
     overflow = abort(
       "data",

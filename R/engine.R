@@ -6,6 +6,15 @@ core_problem <- function(frame, blueprint, family, control) {
   list(design = core_design(frame, blueprint), response = response, family = family)
 }
 
+# Calls a Rust function of a problem, of `...` and of a session.
+call_on_problem <- function(routine, problem, ..., control, names = NULL) {
+  work <- function(session) {
+    problem$family <- core_family(problem$family, problem$response$native, session)
+    routine(problem, ..., session)
+  }
+  call_core(work, control, row_count(problem$design), names)
+}
+
 run_fit <- function(problem, column_names, start, control, stay_local = FALSE) {
   response <- problem$response
   summary <- response$summary
@@ -19,11 +28,7 @@ run_fit <- function(problem, column_names, start, control, stay_local = FALSE) {
     used_rows = summary$used_rows,
     offsets = if (length(response$offsets) > 0) summary$offsets
   )
-  work <- function(session) {
-    family <- core_family(problem$family, response$native, session)
-    rust_fit(problem$design, response, family, settings, session)
-  }
-  call_core(work, control, row_count(problem$design), column_names)
+  call_on_problem(rust_fit, problem, settings, control = control, names = column_names)
 }
 
 # Weighted least squares of any values on a design, row for row.
@@ -62,6 +67,9 @@ checked_start <- function(start, column_names) {
     return(NULL)
   }
   count <- length(column_names)
+  if (is_number(start)) {
+    start <- rep(start, count)
+  }
   if (!is.numeric(start) || length(start) != count || any(is.infinite(start))) {
     wanted <- paste0(count, " finite numbers, one for each of ", listed(backticked(column_names)))
     refuse_argument("start", wanted, start)

@@ -7,13 +7,21 @@ rust_survey <- function(variables, table, session) .Call(wrap__rust_survey, vari
 
 rust_summarize <- function(response, table, family, session) .Call(wrap__rust_summarize, response, table, family, session)
 
-rust_fit <- function(design, response, family, settings, session) .Call(wrap__rust_fit, design, response, family, settings, session)
+rust_fit <- function(problem, settings, session) .Call(wrap__rust_fit, problem, settings, session)
+
+rust_procedure <- function(problem, plan, session) .Call(wrap__rust_procedure, problem, plan, session)
+
+rust_moments <- function(problem, session) .Call(wrap__rust_moments, problem, session)
+
+rust_measure <- function(problem, point, session) .Call(wrap__rust_measure, problem, point, session)
+
+rust_finite_step <- function(course, session) .Call(wrap__rust_finite_step, course, session)
 
 rust_multiply <- function(design, coefficients, columns, session) .Call(wrap__rust_multiply, design, coefficients, columns, session)
 
 rust_row_norms <- function(design, matrix, session) .Call(wrap__rust_row_norms, design, matrix, session)
 
-rust_sandwich <- function(design, response, family, estimates, session) .Call(wrap__rust_sandwich, design, response, family, estimates, session)
+rust_sandwich <- function(problem, estimates, session) .Call(wrap__rust_sandwich, problem, estimates, session)
 
 rust_encode <- function(values) .Call(wrap__rust_encode, values)
 

@@ -62,7 +62,10 @@ formula.sgd_fit <- function(x, ...) formula(terms(x))
 
 #' @rdname sgd_fit
 #' @export
-model.frame.sgd_fit <- function(formula, ...) {
+model.frame.sgd_fit <- function(formula, data = NULL, ...) {
+  if (!is.null(data)) {
+    return(model.frame(terms(formula), data, ...))
+  }
   frame <- as_model_frame(raw_frame(formula), terms(formula))
   for (i in which(vapply(frame, is.factor, NA))) {
     if (any(tabulate(frame[[i]], nlevels(frame[[i]])) == 0)) frame[[i]] <- droplevels(frame[[i]])

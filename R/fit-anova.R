@@ -55,7 +55,7 @@ anova.sgd_fit <- function(object, ..., dispersion = NULL, test = NULL) {
   structure(table, heading = anova_heading(fits), class = c("anova", "data.frame"))
 }
 
-response_label <- function(fit) if (is.null(fit$terms)) "y" else deparse1(fit$terms[[2]])
+response_label <- function(fit) deparse1(if (is.null(fit$terms)) fit$call$y else fit$terms[[2]])
 
 check_comparable <- function(fits) {
   for (i in seq_along(fits)[-1]) {
@@ -66,6 +66,9 @@ check_comparable <- function(fits) {
       }
       refuse_argument("...", "fits from `sgd()`", fits[[i]])
     }
+  }
+  if (!all(vapply(fits, function(fit) is.null(fit$procedure), NA))) {
+    abort("argument", "Tests of deviances need the optimum: fit with `method = \"auto\"`.")
   }
   differ <- function(part) length(unique(lapply(fits, part))) > 1
   if (differ(response_label)) {

@@ -15,14 +15,16 @@ new_fit <- function(result, problem, frame, blueprint, control) {
   deviance <- max(result$deviance, 0)
   list(
     format_version = format_version,
-    method = "auto",
+    method = result$method %||% "auto",
+    rate = result$procedure$rate,
+    procedure = result$procedure,
     coefficients = coefficients,
     rank = rank,
     family = family,
     deviance = deviance,
     null.deviance = null_deviance(result, problem, frame),
     aic = family_aic(problem, frame, coefficients, deviance, control) + 2 * rank,
-    dispersion = fixed_dispersion(family) %||% if (freedom > 0) result$pearson / freedom else NaN,
+    dispersion = result$dispersion %||% dispersion_from(problem, result$pearson, rank),
     nobs = used_rows,
     rows = row_count(frame),
     df.residual = freedom,
@@ -58,6 +60,9 @@ family_aic <- function(problem, frame, coefficients, deviance, control) {
   family <- problem$family
   response <- problem$response
   quick <- aic_from_sums(family, response, deviance, !is.null(frame_weights(frame)))
+  if (!is.finite(deviance)) {
+    return(Inf)
+  }
   if (!is.null(quick) || !is.function(family$aic)) {
     return(quick %||% NA_real_)
   }
@@ -80,7 +85,7 @@ warn_about_fit <- function(fit, result, response) {
   }
   if (fit$outcome == "separated") {
     warn_separation(fit$blueprint, result$shares)
-  } else if (!fit$converged) {
+  } else if (!fit$converged && (fit$outcome != "ran" || !is.finite(fit$deviance))) {
     warn(
       "not_converged",
       "The fit has not converged: ",
@@ -101,6 +106,8 @@ shortfall <- function(fit) {
   switch(
     fit$outcome,
     separated = "some estimates are infinite (separation)",
+    biased = "its start still biases it by more than its standard errors, so raise `rate` or `passes`",
+    ran = "it ended where some means are outside the range of the family",
     boundary = paste0(
       "the likelihood is highest at the edge of the means that the ",
       fit$family$link,
@@ -114,16 +121,27 @@ shortfall <- function(fit) {
 # `shares` are the columns' parts in the direction along which the likelihood rises for ever.
 warn_separation <- function(blueprint, shares) {
   columns <- order(shares, decreasing = TRUE)[seq_len(sum(shares >= 0.01 * max(shares)))]
+  with_intercept <- any(blueprint$assign[columns] == 0)
   if (any(blueprint$assign[columns] > 0)) {
     columns <- columns[blueprint$assign[columns] > 0]
   }
   terms <- c("(Intercept)", blueprint$term_labels)[unique(blueprint$assign[columns]) + 1]
   names <- blueprint$column_names[columns]
+  # The first level has no column. It escapes with the intercept, against all the other levels.
+  first_level <- with_intercept &&
+    length(terms) == 1 &&
+    length(columns) > 1 &&
+    length(columns) == sum(blueprint$assign == blueprint$assign[columns[1]]) &&
+    identical(blueprint$codings[[terms]], "contr.treatment")
   warn(
     c("separation", "not_converged"),
     "Separation in ",
     listed(backticked(terms), 12),
-    if (!identical(names, terms)) c(" (", listed(backticked(names)), ")"),
+    if (first_level) {
+      " (its first level)"
+    } else if (!identical(names, terms)) {
+      c(" (", listed(backticked(names)), ")")
+    },
     ": some rows are predicted perfectly, so these estimates are infinite. ",
     "Their printed values and standard errors mean nothing.",
     terms = terms,

@@ -26,7 +26,7 @@ draw_step_axis <- function(fit) {
   graphics::box()
 }
 
-step_label <- "Rows read (dotted: end of the implicit pass)"
+step_label <- "Rows read (dotted: end of the first pass)"
 
 plot_path <- function(fit, shown, main) {
   if (length(shown$name) <= most_panels) {
@@ -54,7 +54,7 @@ plot_path <- function(fit, shown, main) {
     cex = 0.8,
     bg = "white",
     box.lty = 0,
-    title = "Furthest after the pass"
+    title = "Furthest after one pass"
   )
   ticks <- c(-10^(12:0), 0, 10^(0:12))
   graphics::axis(2, asinh(ticks), sprintf("%g", ticks))
@@ -63,7 +63,7 @@ plot_path <- function(fit, shown, main) {
     main %||% paste("Paths of", length(shown$name), "coefficients"),
     xlab = step_label
   )
-  graphics::title(ylab = "Standard errors from the final estimate", line = 3.6)
+  graphics::title(ylab = paste(shown$unit, "from the final estimate"), line = 3.6)
 }
 
 shade_band <- function(limits) {
@@ -88,7 +88,13 @@ plot_path_panels <- function(fit, shown, main) {
     path <- fit$trace$path[shown$position[k], ]
     band <- shown$estimate[k] + c(-1, 1) * shown$margin[k]
     # The start would flatten the rest.
-    open_path_plot(fit, range(path[-1], band))
+    open_path_plot(
+      fit,
+      range(
+        path[path_steps(fit) > if (is.null(fit$procedure)) path_steps(fit)[1] else sqrt(fit$rows)],
+        band
+      )
+    )
     shade_band(band)
     graphics::lines(path_steps(fit), path, col = plot_colours[["line"]], lwd = 1.8)
     graphics::axis(2)
@@ -99,7 +105,29 @@ plot_path_panels <- function(fit, shown, main) {
   graphics::mtext(main %||% "Path of the estimates", 3, 0.3, outer = TRUE, font = 2)
 }
 
+plot_approach <- function(fit, shown, main) {
+  procedure <- fit$procedure
+  shown$estimate <- procedure$optimum$coefficients[shown$position]
+  shown$error <- sqrt(rowSums(optimum_root(procedure, fit$dispersion)^2))[shown$position]
+  worst <- pmax(apply(abs(path_distances(fit, shown)), 1, max), 1e-10)
+  open_path_plot(fit, range(worst, 1), log = "xy")
+  graphics::abline(h = 1, lty = 2, col = plot_colours[["guide"]])
+  graphics::lines(path_steps(fit), worst, col = plot_colours[["line"]], lwd = 1.8)
+  finish_distance_plot(fit, main %||% "Distance from the optimum")
+}
+
+finish_distance_plot <- function(fit, title) {
+  ticks <- grDevices::axisTicks(graphics::par("usr")[3:4], log = TRUE)
+  graphics::axis(2, ticks, sub("0.0001", "1e-04", sprintf("%g", ticks), fixed = TRUE))
+  draw_step_axis(fit)
+  graphics::title(title, xlab = step_label)
+  graphics::title(ylab = "Worst distance, in standard errors", line = 3.6)
+}
+
 plot_convergence <- function(fit, shown, main) {
+  if (!is.null(fit$procedure)) {
+    return(plot_approach(fit, shown, main))
+  }
   steps <- path_steps(fit)
   last <- length(steps)
   tolerance <- fit$control$tolerance
@@ -123,12 +151,5 @@ plot_convergence <- function(fit, shown, main) {
     box.lty = 0,
     inset = 0.02
   )
-  ticks <- grDevices::axisTicks(graphics::par("usr")[3:4], log = TRUE)
-  graphics::axis(2, ticks, sub("0.0001", "1e-04", sprintf("%g", ticks), fixed = TRUE))
-  draw_step_axis(fit)
-  graphics::title(
-    main %||% if (fit$converged) "Convergence" else "Not converged",
-    xlab = step_label
-  )
-  graphics::title(ylab = "Worst distance, in standard errors", line = 3.6)
+  finish_distance_plot(fit, main %||% if (fit$converged) "Convergence" else "Not converged")
 }

@@ -7,10 +7,12 @@
 #'   are grouped by term. Where units differ so much that some intervals would be invisible, each
 #'   estimate is shown in its own standard errors.
 #' * `"convergence"`: the distance of the worst coefficient from its final value, against the rows
-#'   read, with the tolerance and the certificate.
+#'   read, with the tolerance and the certificate. For a named method, from the optimum.
+#' * `"rate"`: the limiting variance of explicit and implicit SGD on this model against `gamma1`,
+#'   with the two [rate_limits()] and the [optimal_rate()].
 #'
 #' @param x A fit from [sgd()] or [sgd_xy()].
-#' @param which A string: `"path"`, `"coefficients"` or `"convergence"`.
+#' @param which A string: `"path"`, `"coefficients"`, `"convergence"` or `"rate"`.
 #' @param parm `NULL`, or the names or numbers of the coefficients to show.
 #' @param level A number between 0 and 1: the intervals' coverage.
 #' @inheritParams vcov.sgd_fit
@@ -33,12 +35,12 @@ plot.sgd_fit <- function(
   main = NULL,
   ...
 ) {
-  if (identical(which, "rate")) {
-    abort("argument", "`which = \"rate\"` needs a learning rate, and \"auto\" has none.")
-  }
-  which <- match_choice(which, c("path", "coefficients", "convergence"), "which")
+  which <- match_choice(which, c("path", "coefficients", "convergence", "rate"), "which")
   check_level(level)
-  shown <- shown_coefficients(x, which, parm, level, vcov(x, type, cluster))
+  covariance <- if (which != "path" && which != "rate" || !is.null(x$unscaled)) {
+    vcov(x, type, cluster)
+  }
+  shown <- shown_coefficients(x, which, parm, level, covariance)
   unknown <- setdiff(...names(), names(graphics::par()))
   if (length(unknown) > 0) {
     abort("argument", "Unknown argument `", unknown[1], "`.")
@@ -53,6 +55,7 @@ plot.sgd_fit <- function(
   on.exit(graphics::par(rev(before)))
   switch(
     which,
+    rate = plot_rate(x, main),
     path = plot_path(x, shown, main),
     coefficients = plot_coefficients(shown, level, main),
     convergence = plot_convergence(x, shown, main)
@@ -69,7 +72,12 @@ shown_coefficients <- function(fit, which, parm, level, covariance) {
   if (which == "coefficients" && is.null(parm) && any(assign[chosen] > 0)) {
     chosen <- chosen[assign[chosen] > 0]
   }
-  error <- sqrt(diag(covariance))[chosen]
+  # A lasso has no errors. Its path is in standardised units, with no band.
+  error <- if (is.null(covariance)) {
+    fit$procedure$scaling$factors[chosen]
+  } else {
+    sqrt(diag(covariance))[chosen]
+  }
   if (length(chosen) == 0 || !all(is.finite(error))) {
     abort("argument", "There is no coefficient with a standard error to plot.")
   }
@@ -81,7 +89,8 @@ shown_coefficients <- function(fit, which, parm, level, covariance) {
     error = error,
     term = c("(Intercept)", fit$blueprint$term_labels)[assign[chosen] + 1],
     estimate = fit$coefficients[chosen],
-    margin = qnorm((1 + level) / 2) * error
+    unit = if (is.null(covariance)) "Scaled units" else "Standard errors",
+    margin = qnorm((1 + level) / 2) * error * !is.null(covariance)
   )
 }
 

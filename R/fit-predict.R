@@ -33,6 +33,9 @@ predict.sgd_fit <- function(
 ) {
   check_no_dots(...)
   check_flag(se.fit, "se.fit")
+  if (se.fit) {
+    check_has_variance(object)
+  }
   if (!is.null(dispersion)) {
     check_positive(dispersion, "dispersion")
   }

@@ -1,6 +1,7 @@
 #' Summarise a fit
 #'
-#' The table of a [glm()] fit, and one line on the certificate.
+#' The table of a [glm()] fit, and one line on the certificate. A named method shows its rate, its
+#' [efficiency][sgd_efficiency] and its distance from the maximum-likelihood estimate.
 #'
 #' @param object A fit from [sgd()] or [sgd_xy()].
 #' @inheritParams vcov.sgd_fit
@@ -33,7 +34,11 @@ summary.sgd_fit <- function(
     object$dispersion <- dispersion
   }
   aliased <- is.na(object$coefficients)
-  covariance <- vcov(object, type, cluster, complete = FALSE)
+  has_errors <- !is.null(object$unscaled)
+  if (!has_errors) {
+    object$unscaled <- matrix(NA_real_, length(aliased), length(aliased))
+  }
+  covariance <- vcov(object, if (has_errors) type, if (has_errors) cluster, complete = FALSE)
   estimate <- object$coefficients[!aliased]
   error <- sqrt(diag(covariance))
   statistic <- estimate / error
@@ -80,6 +85,7 @@ summary.sgd_fit <- function(
       df = c(object$rank, object$df.residual, length(aliased)),
       type = type,
       correlation = if (correlation) covariance / outer(error, error),
+      efficiency = if (has_errors) sgd_efficiency(object),
       dropped = dropped_line(object),
       certificate = certificate_line(object)
     )
@@ -87,7 +93,46 @@ summary.sgd_fit <- function(
   structure(summary, class = "summary.sgd_fit")
 }
 
+procedure_lines <- function(fit) {
+  procedure <- fit$procedure
+  passes <- paste(counted(procedure$passes), if (procedure$passes == 1) "pass" else "passes")
+  ran <- paste0(
+    "Method: ",
+    method_label(procedure$method),
+    ", ",
+    passes,
+    " (",
+    procedure$order,
+    "). Rate: ",
+    rate_label(procedure$rate),
+    "."
+  )
+  if (is.null(procedure$optimum)) {
+    return(c(ran, "A lasso has no standard errors."))
+  }
+  efficiency <- unique(sprintf(
+    "%.3g%%",
+    100 * range(sgd_efficiency(fit), na.rm = !is.nan(fit$dispersion))
+  ))
+  c(
+    ran,
+    paste0(
+      "Efficiency: ",
+      paste(efficiency, collapse = " to "),
+      ". Distance from the ",
+      if (is.null(procedure$penalty)) "MLE" else "penalised optimum",
+      ": ",
+      format(fit$distance, digits = 2),
+      " of its standard errors."
+    ),
+    if (fit$outcome != "ran") paste0("Not converged: ", shortfall(fit), ".")
+  )
+}
+
 certificate_line <- function(fit) {
+  if (!is.null(fit$procedure)) {
+    return(procedure_lines(fit))
+  }
   if (!fit$converged) {
     return(paste0("Not converged after ", fit$passes, " passes: ", shortfall(fit), "."))
   }
@@ -174,12 +219,17 @@ print_coefficients <- function(summary, digits, ...) {
     switch(
       summary$type,
       robust = "(robust standard errors)",
-      cluster = "(clustered standard errors)"
+      cluster = "(clustered standard errors)",
+      asymptotic = "(asymptotic standard errors)",
+      pivotal = "(pivotal standard errors)"
     )
   )
   writeLines(paste(c("Coefficients:", notes), collapse = " "))
   table <- matrix(NA_real_, length(aliased), 4)
   dimnames(table) <- list(names(aliased), colnames(summary$coefficients))
   table[!aliased, ] <- summary$coefficients
+  if (is.null(summary$efficiency)) {
+    return(print(table[, 1, drop = FALSE], digits = digits))
+  }
   printCoefmat(table, digits = digits, na.print = "NA", ...)
 }

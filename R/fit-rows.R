@@ -66,3 +66,14 @@ fit_problem <- function(fit, frame = fit_frame(fit)) {
   # A family's `initialize` has had its say at the fit.
   suppressWarnings(core_problem(frame, fit$blueprint, fit$family, fit$control))
 }
+
+# Explains why a name may be unknown, should `expr` fail to find one.
+with_rows_advice <- function(expr, remedy) {
+  withCallingHandlers(expr, sgd_error_formula = function(error) {
+    if (!is.null(remedy)) {
+      advice <- paste0(". A fit keeps its data as it was: for a column added since, ", remedy, ".")
+      error$message <- paste0(sub("[.]$", "", conditionMessage(error)), advice)
+      stop(error)
+    }
+  })
+}

@@ -17,7 +17,7 @@ private_scope <- function(call, arguments, masked, columns, formula_env, caller)
   scope
 }
 
-bind_objects <- function(scope, expressions, columns, env) {
+bind_objects <- function(scope, expressions, columns, env, seen = list()) {
   names <- unlist(lapply(expressions, object_names), use.names = FALSE)
   for (name in unique.default(names[!names %in% columns])) {
     # A name may be unbound, or an argument that the caller never supplied.
@@ -25,8 +25,26 @@ bind_objects <- function(scope, expressions, columns, env) {
     if (identical(value[[1]], quote(expr = ))) {
       next
     }
-    if (!is_package_function(value[[1]], name, parent.env(scope))) scope[[name]] <- value[[1]]
+    if (!is_package_function(value[[1]], name, parent.env(scope))) {
+      scope[[name]] <- detached_function(value[[1]], seen)
+    }
   }
+}
+
+# A local function, with only those objects of its home that it names. `seen` ends recursion.
+detached_function <- function(value, seen) {
+  home <- if (is.function(value) && !is.object(value)) environment(value)
+  if (is.null(home) || identical(home, topenv(home)) || any(vapply(seen, identical, NA, value))) {
+    return(value)
+  }
+  arguments <- names(formals(value))
+  code <- c(Filter(is.language, formals(value)), body(value))
+  if ("..." %in% setdiff(all.names(body(value)), arguments)) {
+    return(value)
+  }
+  scope <- new.env(parent = topenv(home))
+  bind_objects(scope, code, c("", arguments), home, c(seen, value))
+  `environment<-`(value, scope)
 }
 
 is_package_function <- function(value, name, top) {
@@ -49,6 +67,18 @@ object_names <- function(expression) {
   names
 }
 
+is_dotted <- function(argument) is.symbol(argument) && startsWith(as.character(argument), "..")
+
+# Binds `value` under a free name like `name`, and returns that name.
+bound_value <- function(value, name, env) {
+  if (is.null(value)) {
+    return(NULL)
+  }
+  free <- utils::tail(make.unique(c(name, names(env), name)), 1)
+  env[[free]] <- value
+  as.symbol(free)
+}
+
 # The call as it can be evaluated again. Arguments that came through a wrapper's `...` appear as
 # `..1`, and do.call() puts whole tables in their place; both get a name.
 portable_call <- function(call, name, masked = list()) {
@@ -57,7 +87,7 @@ portable_call <- function(call, name, masked = list()) {
   }
   for (argument in names(call)[-1]) {
     given <- call[[argument]]
-    dotted <- is.symbol(given) && startsWith(as.character(given), "..")
+    dotted <- is_dotted(given)
     inlined <- !is.language(given) && (is.recursive(given) || length(given) > 1)
     if (argument %in% names(masked)) {
       call[argument] <- masked[argument]

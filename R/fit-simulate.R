@@ -38,6 +38,7 @@ simulate.sgd_fit <- function(object, nsim = 1, seed = NULL, ...) {
       prior.weights = rows$weights,
       deviance = object$deviance,
       df.residual = object$df.residual,
+      na.action = object$na.action,
       dispersion = object$dispersion,
       model = response_frame(frame)
     )

@@ -2,8 +2,8 @@
 #'
 #' A fit refers to its data, so [saveRDS()] writes the data too. A stripped fit holds nothing that
 #' grows with the rows. It still prints, summarises and plots, gives model-based variances and
-#' intervals, and predicts new rows. What needs the fitted rows, such as residuals or a robust
-#' variance, is then an error of class `sgd_error_stripped`.
+#' intervals, and predicts new rows. What needs the fitted rows, such as residuals, a robust
+#' variance or `type = "terms"`, is then an error of class `sgd_error_stripped`.
 #'
 #' @param fit A fit from [sgd()] or [sgd_xy()].
 #' @return The fit, without its rows.
@@ -27,7 +27,8 @@ sgd_strip <- function(fit) {
     )))
     kept <- mget(intersect(named, names(scope)), scope)
     # New rows have to bring these along, like any column of the data.
-    dropped <- vapply(kept, holds_rows, NA)
+    # In a tiny table, a vector of that length is as likely to be breaks or knots.
+    dropped <- vapply(kept, holds_rows, NA) & count > 30
     fit$columns <- c(fit$columns, names(kept)[dropped])
     environment(fit$terms) <- list2env(kept[!dropped], parent = parent.env(scope))
     if (holds_rows(fit$offset_expression)) {

@@ -1,6 +1,8 @@
 #' The path of a fit
 #'
-#' The estimate at the start, after each batch of the implicit pass, and after each correction.
+#' For `"auto"`, the estimate at the start, after each batch of the implicit pass, and after each
+#' correction. For a named method, its iterate or its running average: at every step at first, and
+#' then thinned to under 1,500 points.
 #'
 #' @param fit A fit from [sgd()] or [sgd_xy()].
 #' @return A data frame with a row for each point of the path and each coefficient:
@@ -16,11 +18,14 @@
 #' @export
 sgd_trace <- function(fit) {
   check_fit(fit)
-  path <- fit$trace$path
-  path[is.na(fit$coefficients), ] <- NA
+  fit$trace$path[is.na(fit$coefficients), ] <- NA
+  trace_frame(fit$trace, names(fit$coefficients))
+}
+
+trace_frame <- function(trace, names) {
   data.frame(
-    step = rep(fit$trace$steps, each = nrow(path)),
-    term = rep(names(fit$coefficients), ncol(path)),
-    estimate = as.vector(path)
+    step = rep(trace$steps, each = length(names)),
+    term = rep(names, length(trace$steps)),
+    estimate = as.vector(trace$path)
   )
 }

@@ -50,7 +50,8 @@ new_matrix_frame <- function(fit, x, offset) {
     x <- t(x)
   }
   x <- as_numeric_matrix(x, "newdata")
-  if (blueprint$has_names && !is.null(colnames(x)) && !identical(colnames(x), wanted)) {
+  if (blueprint$has_names && !is.null(colnames(x)) && !identical(matrix_names(x), wanted)) {
+    colnames(x) <- matrix_names(x)
     absent <- setdiff(wanted, colnames(x))
     if (length(absent) > 0 || anyDuplicated(wanted)) {
       abort("data", "`newdata` must have the columns ", listed(backticked(wanted)), ".")

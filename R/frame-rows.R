@@ -6,12 +6,16 @@ apply_subset <- function(frame, subset) {
   }
   count <- frame$count
   if (is.character(subset)) {
-    subset <- match(subset, row_names(frame), nomatch = count + 1)
+    unknown <- setdiff(subset, row_names(frame))
+    if (length(unknown) > 0) {
+      abort("argument", "`subset` names no row in ", listed(quoted(unknown)), ".")
+    }
+    subset <- match(subset, row_names(frame))
   }
   valid <- if (is.logical(subset)) {
     length(subset) <= count
   } else {
-    is.numeric(subset) && !any(abs(subset) > count, na.rm = TRUE)
+    is.numeric(subset) && !any(subset > count, na.rm = TRUE)
   }
   if (!valid) {
     wanted <- paste("a logical vector, or numbers or names of the", counted(count), "rows")

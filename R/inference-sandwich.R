@@ -2,18 +2,15 @@
 
 # `clusters` numbers the fitted rows' clusters from 1, with no gaps.
 sandwich_variance <- function(fit, problem, clusters = NULL) {
+  optimum <- fit$procedure$optimum %||% fit
   estimates <- list(
-    coefficients = replace(fit$coefficients, is.na(fit$coefficients), 0),
-    root = fit$root,
-    refined = fit$refined,
+    coefficients = replace(optimum$coefficients, is.na(optimum$coefficients), 0),
+    root = optimum$root,
+    refined = optimum$refined,
     clusters = clusters,
     cluster_count = if (!is.null(clusters)) max(clusters)
   )
-  work <- function(session) {
-    family <- core_family(fit$family, problem$response$native, session)
-    rust_sandwich(problem$design, problem$response, family, estimates, session)
-  }
-  call_core(work, fit$control, fit$rows)
+  call_on_problem(rust_sandwich, problem, estimates, control = fit$control)
 }
 
 # With several ways of clustering, their crossings are taken off and added back in turn.
@@ -21,7 +18,13 @@ clustered_variance <- function(fit, cluster) {
   frame <- fit_frame(fit)
   problem <- fit_problem(fit, frame)
   ways <- cluster_variables(fit, cluster)
-  ways <- Map(cluster_numbers, ways, backticked(names(ways)), list(frame))
+  ways <- Map(
+    cluster_numbers,
+    ways,
+    backticked(names(ways)),
+    list(frame),
+    inherits(cluster, "formula")
+  )
   total <- 0
   for (size in seq_along(ways)) {
     for (crossed in utils::combn(ways, size, simplify = FALSE)) {
@@ -30,7 +33,15 @@ clustered_variance <- function(fit, cluster) {
       total <- total - (-1)^size * count / (count - 1) * sandwich_variance(fit, problem, clusters)
     }
   }
-  total
+  if (all(diag(total) >= 0)) {
+    return(total)
+  }
+  warn(
+    "cluster",
+    "With so few clusters, the multi-way variance of some estimates is negative. ",
+    "Its negative eigenvalues were set to zero."
+  )
+  tcrossprod(matrix_root(total))
 }
 
 cluster_variables <- function(fit, cluster) {
@@ -40,7 +51,10 @@ cluster_variables <- function(fit, cluster) {
       abort("argument", "`cluster` must be a formula like `~id` or `~firm + year`.")
     }
     expressions <- as.list(attr(terms, "variables"))[-1]
-    evaluate_variables(expressions, fit_data(fit), environment(cluster))$values
+    with_rows_advice(
+      evaluate_variables(expressions, fit_data(fit), environment(cluster))$values,
+      "give `cluster` as a vector"
+    )
   } else if (is.matrix(cluster)) {
     as.data.frame(cluster)
   } else if (is.list(cluster)) {
@@ -55,7 +69,7 @@ cluster_variables <- function(fit, cluster) {
   as.list(ways)
 }
 
-cluster_numbers <- function(ids, label, frame) {
+cluster_numbers <- function(ids, label, frame, from_data) {
   data_count <- frame$data_count %||% frame$count
   if (!is.atomic(ids) || !length(ids) %in% c(data_count, row_count(frame))) {
     abort(
@@ -68,7 +82,8 @@ cluster_numbers <- function(ids, label, frame) {
     )
   }
   codes <- distinct_codes(ids)
-  if (length(ids) == data_count) {
+  # Where both readings are possible, a vector follows the fitted rows, as in sandwich.
+  if (length(ids) == data_count && (from_data || length(ids) != row_count(frame))) {
     codes <- take_rows(codes, frame$data_rows %||% frame$rows)
   }
   if (anyNA(codes)) {

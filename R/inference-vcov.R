@@ -10,9 +10,23 @@
 #'   `G` clusters that occur, as `sandwich::vcovCL()` does for a `glm()` fit. Several variables
 #'   give multi-way clustering.
 #'
+#' @section Named methods:
+#' A [named method][sgd_method] reports its own variance after its finite number of steps. To one of
+#' the three above, it adds the noise of its steps and what is left of its start. Where that theory
+#' does not hold (with momentum, RMSProp or Adam, or far from the optimum), the square of its
+#' distance from the optimum takes the start's place, and intervals cover more than they claim.
+#' These types are for comparison with the literature:
+#'
+#' * `"asymptotic"` is the limit formula of [sgd_variance()] over the number of steps. It assumes a
+#'   fresh row at every step, so after several passes it is far too small.
+#' * `"pivotal"` is `dispersion * gamma1 / (2 * n)` in the columns that steps are taken on. It needs
+#'   a large `gamma1`, and warns otherwise.
+#' * `"random-scaling"`, for `confint()` after one averaged pass, studentises by the path itself
+#'   (Lee, Liao, Seo and Shin, 2022). It covers too little below some 10,000 rows.
+#'
 #' @param object A fit from [sgd()] or [sgd_xy()].
-#' @param type A string: `"model"`, `"robust"` or `"cluster"`. `NULL` means `"cluster"` where
-#'   `cluster` is given, and else `"model"`.
+#' @param type A string: `"model"`, `"robust"`, `"cluster"`, or a named method's own. `NULL` means
+#'   `"cluster"` where `cluster` is given, and else `"model"`.
 #' @param cluster `NULL`; a one-sided formula such as `~id`, evaluated in the fit's data; or a
 #'   vector, or a list of vectors, with an element for each row of the data or each fitted row.
 #' @param complete `TRUE` or `FALSE`: whether redundant columns get a row and a column of `NA`.
@@ -28,27 +42,50 @@
 vcov.sgd_fit <- function(object, type = NULL, cluster = NULL, complete = TRUE, ...) {
   check_no_dots(...)
   check_flag(complete, "complete")
-  covariance <- switch(
-    variance_type(type, cluster),
-    model = object$dispersion * object$unscaled,
-    robust = sandwich_variance(object, fit_problem(object)),
-    cluster = clustered_variance(object, cluster)
-  )
-  names <- names(object$coefficients)
-  dimnames(covariance) <- list(names, names)
-  aliased <- is.na(object$coefficients)
-  if (!any(aliased)) {
-    return(covariance)
+  type <- variance_type(type, cluster)
+  check_has_variance(object)
+  covariance <- if (type == "model") {
+    object$dispersion * object$unscaled
+  } else if (!is.null(object$procedure)) {
+    procedure_variance(object, type, cluster)
+  } else {
+    switch(
+      type,
+      robust = sandwich_variance(object, fit_problem(object)),
+      cluster = clustered_variance(object, cluster),
+      abort("argument", "`type = \"", type, "\"` is for the named methods, not for \"auto\".")
+    )
   }
-  covariance[aliased, ] <- covariance[, aliased] <- NA
-  if (complete) covariance else covariance[!aliased, !aliased, drop = FALSE]
+  kept <- complete | !is.na(object$coefficients)
+  covariance <- labelled_variance(object, covariance)
+  if (all(kept)) covariance else covariance[kept, kept, drop = FALSE]
+}
+
+check_has_variance <- function(fit) {
+  if (is.null(fit$unscaled)) {
+    abort(
+      "no_variance",
+      "A lasso has no valid Wald errors: its estimates are biased towards zero, ",
+      "and are not normally distributed."
+    )
+  }
+}
+
+labelled_variance <- function(fit, covariance) {
+  names <- names(fit$coefficients)
+  dimnames(covariance) <- list(names, names)
+  aliased <- is.na(fit$coefficients)
+  if (any(aliased)) {
+    covariance[aliased, ] <- covariance[, aliased] <- NA
+  }
+  covariance
 }
 
 variance_type <- function(type, cluster) {
   if (is.null(type)) {
     return(if (is.null(cluster)) "model" else "cluster")
   }
-  type <- match_choice(type, c("model", "robust", "cluster"), "type")
+  type <- match_choice(type, c("model", "robust", "cluster", "asymptotic", "pivotal"), "type")
   if ((type == "cluster") == is.null(cluster)) {
     abort("argument", "`type = \"cluster\"` and `cluster` go together, as in `cluster = ~id`.")
   }
@@ -61,9 +98,15 @@ confint.sgd_fit <- function(object, parm, level = 0.95, type = NULL, cluster = N
   check_no_dots(...)
   check_level(level)
   chosen <- chosen_coefficients(object, if (!missing(parm)) parm)
-  error <- sqrt(diag(vcov(object, type, cluster)))[chosen]
   tails <- c(1 - level, 1 + level) / 2
-  intervals <- object$coefficients[chosen] + outer(error, qnorm(tails))
+  margins <- if (identical(type, "random-scaling")) {
+    check_has_variance(object)
+    random_scaling_margins(object, level)
+  } else {
+    qnorm(tails[2]) * sqrt(diag(vcov(object, type, cluster)))
+  }
+  intervals <- object$coefficients[chosen] + outer(margins[chosen], c(-1, 1))
+  rownames(intervals) <- names(object$coefficients)[chosen]
   colnames(intervals) <- paste(
     format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3),
     "%"

@@ -34,6 +34,9 @@ as_family <- function(model) {
     parts <- named_models[[model]]
     return(standard_family(parts[1], parts[2]))
   }
+  if (identical(model, "quasi")) {
+    model <- quasi
+  }
   if (is.function(model)) {
     model <- in_context(model(), "argument", "Can't call `model`")
   }

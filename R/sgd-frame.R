@@ -4,7 +4,17 @@
 trusted_values <- 2e6
 
 # `parts` is a matrix's whole blueprint, or the part of a formula's that needs no rows.
-fit_to_frame <- function(frame, parts, contrasts, family, policy, start, control, data = NULL) {
+fit_to_frame <- function(
+  frame,
+  parts,
+  contrasts,
+  family,
+  policy,
+  procedure,
+  start,
+  control,
+  data = NULL
+) {
   if (is.function(policy)) {
     policy <- "pass"
   }
@@ -19,13 +29,22 @@ fit_to_frame <- function(frame, parts, contrasts, family, policy, start, control
     }
     problem <- core_problem(used, blueprint, family, control)
     names <- blueprint$column_names
-    result <- best_fit(problem, used, names, checked_start(start, names), control)
+    start <- checked_start(start, names)
+    result <- if (is.null(procedure)) {
+      best_fit(problem, used, names, start, control)
+    } else {
+      named_fit(procedure, problem, used, names, start, control)
+    }
     list(frame = used, blueprint = blueprint, problem = problem, result = result)
   }
   # The first pass cannot overlook a missing value in these columns, so they need no read of their
   # own. Whatever else goes wrong may be due to one, and is judged after a full survey.
   trusted <- trusted_variables(frame, parts)
-  run <- if (length(trusted) > 0) tryCatch(attempt(trusted), sgd_error = function(error) NULL)
+  run <- if (length(trusted) > 0) {
+    tryCatch(attempt(trusted), sgd_error = function(error) {
+      if (inherits(error, "sgd_error_diverged")) stop(error)
+    })
+  }
   run <- run %||% attempt(integer())
 
   fit <- new_fit(run$result, run$problem, run$frame, run$blueprint, control)

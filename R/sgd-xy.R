@@ -18,13 +18,16 @@ sgd_xy <- function(
   control = sgd_control()
 ) {
   check_no_dots(...)
-  check_procedure(method, penalty, rate, control)
+  procedure <- as_procedure(method, penalty, rate, control)
   check_flag(intercept, "intercept")
   family <- as_family(model)
   if (missing(x) || missing(y)) {
     abort("argument", "Both `x` and `y` are needed.")
   }
   x <- as_numeric_matrix(x, "x")
+  if (NCOL(x) == 0) {
+    abort("argument", "`x` has no columns.")
+  }
   variables <- list(x = x, y = y)
   variables[["(weights)"]] <- weights
   variables[["(offset)"]] <- offset
@@ -33,8 +36,18 @@ sgd_xy <- function(
   frame$row_names <- rownames(x)
   policy <- if (identical(getOption("na.action"), "na.exclude")) "exclude" else "omit"
 
-  fit <- fit_to_frame(frame, matrix_blueprint(x, intercept), NULL, family, policy, start, control)
+  fit <- fit_to_frame(
+    frame,
+    matrix_blueprint(x, intercept),
+    NULL,
+    family,
+    policy,
+    procedure,
+    start,
+    control
+  )
   fit$call <- portable_call(match.call(), "sgd_xy")
+  fit$given <- list(penalty = penalty, rate = rate, start = start)
   fit$has_offset <- !is.null(offset)
   `class<-`(fit, "sgd_fit")
 }

@@ -11,6 +11,9 @@
 #' [sgd_control()], `fit$converged` is `FALSE` and a warning says why. With a loss that is not
 #' convex, as under the cauchit link, the certificate concerns the nearest maximum.
 #'
+#' A named method seldom gets within the tolerance, and need not: its variance includes its own
+#' noise. It warns only where its start still biases it by more than that.
+#'
 #' @section Conditions:
 #' Errors inherit from `sgd_error` and warnings from `sgd_warning`. A fit that is not certified
 #' gives `sgd_warning_not_converged`. If the cause is an infinite estimate, the warning is also a
@@ -27,7 +30,8 @@
 #' @param model A [family] object or function, your own included, or a string: `"gaussian"` (or
 #'   `"lm"`), `"binomial"` (or `"logistic"`), `"poisson"`, `"gamma"` (with the log link), or the
 #'   name of another family of `glm()`.
-#' @param method A string. `"auto"` gives the maximum-likelihood estimate.
+#' @param method A string: `"auto"` for the maximum-likelihood estimate, or a textbook procedure
+#'   such as `"implicit"` or `"ai-sgd"`. Or the result of [sgd_method()], which lists them.
 #' @param ... Must be empty.
 #' @param weights,offset Numeric vectors, as in `glm()`. `sgd()` looks for them in `data` first.
 #' @param subset A logical vector, or numbers or names of rows. It is looked for in `data` first.
@@ -35,15 +39,18 @@
 #'   [na.fail].
 #' @param contrasts `NULL`, or a list that gives some factors a matrix of contrasts, a function or
 #'   a function's name. See [model.matrix()].
-#' @param penalty,rate Must be `NULL`: `"auto"` has no penalty, and chooses its own steps.
-#' @param start `NULL`, or a numeric vector with a first value for each coefficient.
+#' @param penalty `NULL`, or for a named method the result of [penalty_elastic()] or its like.
+#' @param rate `NULL` to choose it from the data, or for a named method the result of
+#'   [rate_power()] or its like.
+#' @param start `NULL` for the null model, or a numeric vector with a first value for each
+#'   coefficient, or one number for all.
 #' @param control The result of [sgd_control()].
 #' @return A list of class `sgd_fit`. Besides the [methods][sgd_fit] of a `glm()` fit, it has
 #'   \describe{
 #'     \item{`distance`}{the certificate, a number;}
 #'     \item{`converged`}{whether `distance` is within the tolerance;}
 #'     \item{`passes`}{how often the fit read the design, the pass for the variance included. The
-#'       check for missing values and the null model do not count;}
+#'       check for missing values, the null model and a named method's pilot do not count;}
 #'     \item{`coefficients`, `deviance`, `null.deviance`, `aic`, `rank`, `df.residual`, `df.null`,
 #'       `family`, `call`}{as in `glm()`.}
 #'   }
@@ -75,7 +82,7 @@ sgd <- function(
   control = sgd_control()
 ) {
   check_no_dots(...)
-  check_procedure(method, penalty, rate, control)
+  procedure <- as_procedure(method, penalty, rate, control)
   family <- as_family(model)
   caller <- parent.frame()
   if (missing(formula)) {
@@ -88,6 +95,18 @@ sgd <- function(
     offset = if (!missing(offset)) substitute(offset),
     subset = if (!missing(subset)) substitute(subset)
   )
+  call <- match.call()
+  if (!missing(data) && is.environment(data)) {
+    environment(terms) <- data
+  }
+  for (name in data_masked[vapply(data_masked, function(name) is_dotted(call[[name]]), NA)]) {
+    # Only the argument itself knows where it was written. As in glm(), that place comes first.
+    value <- tryCatch(list(get(name)), error = function(error) NULL)
+    if (!is.null(value) && !is.function(value[[1]])) {
+      environment(terms) <- new.env(parent = environment(terms))
+      masked[name] <- list(bound_value(value[[1]], name, environment(terms)))
+    }
+  }
   action <- if (missing(na.action)) getOption("na.action", "na.omit") else na.action
 
   expressions <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[-1]
@@ -102,15 +121,27 @@ sgd <- function(
     frame <- apply_own_action(frame, policy, terms)
   }
   parts <- formula_parts(terms)
-  fit <- fit_to_frame(frame, parts, contrasts, family, policy, start, control, given_data)
+  fit <- fit_to_frame(
+    frame,
+    parts,
+    contrasts,
+    family,
+    policy,
+    procedure,
+    start,
+    control,
+    given_data
+  )
 
-  fit$call <- portable_call(match.call(), "sgd", masked)
+  fit$call <- portable_call(call, "sgd", masked)
   arguments <- list(
     data = given_data,
     model = if (is.list(model)) family else model,
     method = method,
     na.action = action,
     contrasts = contrasts,
+    penalty = penalty,
+    rate = rate,
     start = start,
     control = control
   )

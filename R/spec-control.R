@@ -2,14 +2,15 @@
 #'
 #' The defaults need no tuning.
 #'
-#' @param passes `NULL`, or a whole number: the most passes over the data that may move the
-#'   estimate. `NULL` goes on until the fit has converged. With `1`, the fit returns the end of
-#'   the implicit pass. One more pass then gives the variance.
-#' @param order A string: `"shuffle"`, `"sample"` or `"cyclic"`, the order in which a method that
-#'   takes one row to a step visits the rows. `"auto"` ignores it, as its answer does not depend
-#'   on the order.
-#' @param standardize `TRUE` or `FALSE`: whether such a method takes its steps on standardised
-#'   columns. `"auto"` ignores it too. Results are always on the scale of your columns.
+#' @param passes `NULL`, or a whole number. For `"auto"`, the most passes over the data that may
+#'   move the estimate: `NULL` goes on until the fit has converged, and `1` returns the end of the
+#'   implicit pass. For a named method, the number of passes: `NULL` is one. One more pass then
+#'   gives the variance.
+#' @param order A string, the order in which a named method visits the rows: `"shuffle"` (a new
+#'   permutation for each pass), `"sample"` (with replacement) or `"cyclic"` (as stored; with
+#'   implicit steps, the incremental proximal method). `"auto"` ignores it.
+#' @param standardize `TRUE` or `FALSE`: whether a named method takes its steps on standardised
+#'   columns. `"auto"` ignores it. Results are always on the scale of your columns.
 #' @param tolerance A positive number: how far from the optimum a coefficient may stay, in
 #'   standard errors.
 #' @param threads `NULL` for all available cores, or a whole number. The result is the same, bit
@@ -47,21 +48,6 @@ sgd_control <- function(
   )
   class(control) <- "sgd_control"
   control
-}
-
-check_procedure <- function(method, penalty, rate, control) {
-  if (!identical(method, "auto")) {
-    refuse_argument("method", "\"auto\"", method)
-  }
-  if (!is.null(penalty)) {
-    refuse_argument("penalty", "NULL, as fits are unpenalised", penalty)
-  }
-  if (!is.null(rate)) {
-    refuse_argument("rate", "NULL, as \"auto\" chooses its own steps", rate)
-  }
-  if (!inherits(control, "sgd_control")) {
-    refuse_argument("control", "the result of `sgd_control()`", control)
-  }
 }
 
 thread_count <- function(control) {

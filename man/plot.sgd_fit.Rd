@@ -18,14 +18,14 @@
 \arguments{
 \item{x}{A fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}.}
 
-\item{which}{A string: \code{"path"}, \code{"coefficients"} or \code{"convergence"}.}
+\item{which}{A string: \code{"path"}, \code{"coefficients"}, \code{"convergence"} or \code{"rate"}.}
 
 \item{parm}{\code{NULL}, or the names or numbers of the coefficients to show.}
 
 \item{level}{A number between 0 and 1: the intervals' coverage.}
 
-\item{type}{A string: \code{"model"}, \code{"robust"} or \code{"cluster"}. \code{NULL} means \code{"cluster"} where
-\code{cluster} is given, and else \code{"model"}.}
+\item{type}{A string: \code{"model"}, \code{"robust"}, \code{"cluster"}, or a named method's own. \code{NULL} means
+\code{"cluster"} where \code{cluster} is given, and else \code{"model"}.}
 
 \item{cluster}{\code{NULL}; a one-sided formula such as \code{~id}, evaluated in the fit's data; or a
 vector, or a list of vectors, with an element for each row of the data or each fitted row.}
@@ -46,7 +46,9 @@ standard errors.
 are grouped by term. Where units differ so much that some intervals would be invisible, each
 estimate is shown in its own standard errors.
 \item \code{"convergence"}: the distance of the worst coefficient from its final value, against the rows
-read, with the tolerance and the certificate.
+read, with the tolerance and the certificate. For a named method, from the optimum.
+\item \code{"rate"}: the limiting variance of explicit and implicit SGD on this model against \code{gamma1},
+with the two \code{\link[=rate_limits]{rate_limits()}} and the \code{\link[=optimal_rate]{optimal_rate()}}.
 }
 }
 \examples{

@@ -46,7 +46,8 @@ sgd(
 \code{"lm"}), \code{"binomial"} (or \code{"logistic"}), \code{"poisson"}, \code{"gamma"} (with the log link), or the
 name of another family of \code{glm()}.}
 
-\item{method}{A string. \code{"auto"} gives the maximum-likelihood estimate.}
+\item{method}{A string: \code{"auto"} for the maximum-likelihood estimate, or a textbook procedure
+such as \code{"implicit"} or \code{"ai-sgd"}. Or the result of \code{\link[=sgd_method]{sgd_method()}}, which lists them.}
 
 \item{...}{Must be empty.}
 
@@ -54,9 +55,13 @@ name of another family of \code{glm()}.}
 
 \item{intercept}{\code{TRUE} or \code{FALSE}: whether to add an intercept to the columns of \code{x}.}
 
-\item{penalty, rate}{Must be \code{NULL}: \code{"auto"} has no penalty, and chooses its own steps.}
+\item{penalty}{\code{NULL}, or for a named method the result of \code{\link[=penalty_elastic]{penalty_elastic()}} or its like.}
 
-\item{start}{\code{NULL}, or a numeric vector with a first value for each coefficient.}
+\item{rate}{\code{NULL} to choose it from the data, or for a named method the result of
+\code{\link[=rate_power]{rate_power()}} or its like.}
+
+\item{start}{\code{NULL} for the null model, or a numeric vector with a first value for each
+coefficient, or one number for all.}
 
 \item{control}{The result of \code{\link[=sgd_control]{sgd_control()}}.}
 
@@ -79,7 +84,7 @@ A list of class \code{sgd_fit}. Besides the \link[=sgd_fit]{methods} of a \code{
 \item{\code{distance}}{the certificate, a number;}
 \item{\code{converged}}{whether \code{distance} is within the tolerance;}
 \item{\code{passes}}{how often the fit read the design, the pass for the variance included. The
-check for missing values and the null model do not count;}
+check for missing values, the null model and a named method's pilot do not count;}
 \item{\code{coefficients}, \code{deviance}, \code{null.deviance}, \code{aic}, \code{rank}, \code{df.residual}, \code{df.null},
 \code{family}, \code{call}}{as in \code{glm()}.}
 }
@@ -98,6 +103,9 @@ passes take it the rest of the way. \code{fit$distance} then bounds how far any 
 still be from the optimum, in standard errors. Where the fit cannot certify the \code{tolerance} of
 \code{\link[=sgd_control]{sgd_control()}}, \code{fit$converged} is \code{FALSE} and a warning says why. With a loss that is not
 convex, as under the cauchit link, the certificate concerns the nearest maximum.
+
+A named method seldom gets within the tolerance, and need not: its variance includes its own
+noise. It warns only where its start still biases it by more than that.
 }
 
 \section{Conditions}{

@@ -14,16 +14,17 @@ sgd_control(
 )
 }
 \arguments{
-\item{passes}{\code{NULL}, or a whole number: the most passes over the data that may move the
-estimate. \code{NULL} goes on until the fit has converged. With \code{1}, the fit returns the end of
-the implicit pass. One more pass then gives the variance.}
+\item{passes}{\code{NULL}, or a whole number. For \code{"auto"}, the most passes over the data that may
+move the estimate: \code{NULL} goes on until the fit has converged, and \code{1} returns the end of the
+implicit pass. For a named method, the number of passes: \code{NULL} is one. One more pass then
+gives the variance.}
 
-\item{order}{A string: \code{"shuffle"}, \code{"sample"} or \code{"cyclic"}, the order in which a method that
-takes one row to a step visits the rows. \code{"auto"} ignores it, as its answer does not depend
-on the order.}
+\item{order}{A string, the order in which a named method visits the rows: \code{"shuffle"} (a new
+permutation for each pass), \code{"sample"} (with replacement) or \code{"cyclic"} (as stored; with
+implicit steps, the incremental proximal method). \code{"auto"} ignores it.}
 
-\item{standardize}{\code{TRUE} or \code{FALSE}: whether such a method takes its steps on standardised
-columns. \code{"auto"} ignores it too. Results are always on the scale of your columns.}
+\item{standardize}{\code{TRUE} or \code{FALSE}: whether a named method takes its steps on standardised
+columns. \code{"auto"} ignores it. Results are always on the scale of your columns.}
 
 \item{tolerance}{A positive number: how far from the optimum a coefficient may stay, in
 standard errors.}

@@ -27,7 +27,7 @@
 
 \method{formula}{sgd_fit}(x, ...)
 
-\method{model.frame}{sgd_fit}(formula, ...)
+\method{model.frame}{sgd_fit}(formula, data = NULL, ...)
 
 \method{model.matrix}{sgd_fit}(object, data = NULL, ...)
 

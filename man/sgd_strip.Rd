@@ -15,8 +15,8 @@ The fit, without its rows.
 \description{
 A fit refers to its data, so \code{\link[=saveRDS]{saveRDS()}} writes the data too. A stripped fit holds nothing that
 grows with the rows. It still prints, summarises and plots, gives model-based variances and
-intervals, and predicts new rows. What needs the fitted rows, such as residuals or a robust
-variance, is then an error of class \code{sgd_error_stripped}.
+intervals, and predicts new rows. What needs the fitted rows, such as residuals, a robust
+variance or \code{type = "terms"}, is then an error of class \code{sgd_error_stripped}.
 }
 \examples{
 small <- sgd_strip(sgd(depth ~ poly(mag, 2), quakes))

@@ -19,7 +19,9 @@ number of fitted rows;}
 }
 }
 \description{
-The estimate at the start, after each batch of the implicit pass, and after each correction.
+For \code{"auto"}, the estimate at the start, after each batch of the implicit pass, and after each
+correction. For a named method, its iterate or its running average: at every step at first, and
+then thinned to under 1,500 points.
 }
 \examples{
 fit <- sgd(stations ~ mag, quakes, "poisson")

@@ -22,8 +22,8 @@
 \arguments{
 \item{object}{A fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}.}
 
-\item{type}{A string: \code{"model"}, \code{"robust"} or \code{"cluster"}. \code{NULL} means \code{"cluster"} where
-\code{cluster} is given, and else \code{"model"}.}
+\item{type}{A string: \code{"model"}, \code{"robust"}, \code{"cluster"}, or a named method's own. \code{NULL} means
+\code{"cluster"} where \code{cluster} is given, and else \code{"model"}.}
 
 \item{cluster}{\code{NULL}; a one-sided formula such as \code{~id}, evaluated in the fit's data; or a
 vector, or a list of vectors, with an element for each row of the data or each fitted row.}
@@ -43,7 +43,8 @@ vector, or a list of vectors, with an element for each row of the data or each f
 \code{\link[=summary.glm]{summary.glm()}} that do not grow with the rows. \code{coef()} of it is the four-column table.
 }
 \description{
-The table of a \code{\link[=glm]{glm()}} fit, and one line on the certificate.
+The table of a \code{\link[=glm]{glm()}} fit, and one line on the certificate. A named method shows its rate, its
+\link[=sgd_efficiency]{efficiency} and its distance from the maximum-likelihood estimate.
 }
 \examples{
 fit <- sgd(weight ~ Time + Diet, ChickWeight)

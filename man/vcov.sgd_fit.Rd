@@ -12,8 +12,8 @@
 \arguments{
 \item{object}{A fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}.}
 
-\item{type}{A string: \code{"model"}, \code{"robust"} or \code{"cluster"}. \code{NULL} means \code{"cluster"} where
-\code{cluster} is given, and else \code{"model"}.}
+\item{type}{A string: \code{"model"}, \code{"robust"}, \code{"cluster"}, or a named method's own. \code{NULL} means
+\code{"cluster"} where \code{cluster} is given, and else \code{"model"}.}
 
 \item{cluster}{\code{NULL}; a one-sided formula such as \code{~id}, evaluated in the fit's data; or a
 vector, or a list of vectors, with an element for each row of the data or each fitted row.}
@@ -43,6 +43,23 @@ information.
 give multi-way clustering.
 }
 }
+\section{Named methods}{
+
+A \link[=sgd_method]{named method} reports its own variance after its finite number of steps. To one of
+the three above, it adds the noise of its steps and what is left of its start. Where that theory
+does not hold (with momentum, RMSProp or Adam, or far from the optimum), the square of its
+distance from the optimum takes the start's place, and intervals cover more than they claim.
+These types are for comparison with the literature:
+\itemize{
+\item \code{"asymptotic"} is the limit formula of \code{\link[=sgd_variance]{sgd_variance()}} over the number of steps. It assumes a
+fresh row at every step, so after several passes it is far too small.
+\item \code{"pivotal"} is \code{dispersion * gamma1 / (2 * n)} in the columns that steps are taken on. It needs
+a large \code{gamma1}, and warns otherwise.
+\item \code{"random-scaling"}, for \code{confint()} after one averaged pass, studentises by the path itself
+(Lee, Liao, Seo and Shin, 2022). It covers too little below some 10,000 rows.
+}
+}
+
 \examples{
 fit <- sgd(weight ~ Time + Diet, ChickWeight)
 sqrt(diag(vcov(fit, type = "robust")))

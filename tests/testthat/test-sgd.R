@@ -118,7 +118,7 @@ test_that("a start is used, however poor, and checked", {
     expect_like_glm(fit, reference)
     expect_equal(sgd_trace(fit)$estimate[1:4], unname(start))
   }
-  expect_refusal(sgd(breaks ~ wool, warpbreaks, start = 1), "`start` must be 2 finite numbers")
+  expect_refusal(sgd(breaks ~ wool, warpbreaks, start = 1:3), "`start` must be 2 finite numbers")
   expect_refusal(
     sgd(breaks ~ wool, warpbreaks, Gamma, start = c(-1, 0)),
     "`start`",

@@ -61,6 +61,10 @@ impl Fields {
             .or_else(|| integers(&value).first().map(|&whole| whole.into()))
     }
 
+    pub fn flag(&self, name: &str) -> bool {
+        self.number(name) == Some(1.0)
+    }
+
     pub fn elements(&self, name: &str) -> Vec<Robj> {
         self.get(name).as_list().map_or_else(Vec::new, |list| list.values().collect())
     }

@@ -82,7 +82,7 @@ pub fn design<'call>(design: &List) -> Design<'call> {
         .chunk_by(|a, b| a.0 == b.0)
         .map(|term| term.iter().map(|part| part.1).collect())
         .collect();
-    Design::new(&variables, &terms, fields.number("intercept") == Some(1.0), rows(&fields))
+    Design::new(&variables, &terms, fields.flag("intercept"), rows(&fields))
 }
 
 /// A factor's `failure` code counts as 0 and its others as 1. Where `prepared`, the values and the
@@ -97,7 +97,7 @@ pub fn response<'call>(response: &List) -> Response<'call> {
         },
         weights: column(&fields.get("weights")),
         offsets: fields.elements("offsets").iter().filter_map(column).collect(),
-        own_rows: (fields.number("prepared") == Some(1.0)).then(|| Rows::Span(0..values.len())),
+        own_rows: fields.flag("prepared").then(|| Rows::Span(0..values.len())),
     }
 }
 

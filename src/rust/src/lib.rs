@@ -6,11 +6,15 @@ mod callback;
 mod encode;
 mod inputs;
 mod outputs;
+mod procedure;
 
 use extendr_api::prelude::*;
 use implicitsgd_core::data::{fingerprint, survey};
-use implicitsgd_core::fit::{Settings, fit};
-use implicitsgd_core::inference::{Clusters, Estimates, multiply, row_norms, sandwich};
+use implicitsgd_core::design::Precision;
+use implicitsgd_core::fit::{Settings, fit, run_procedure};
+use implicitsgd_core::inference::{
+    Clusters, Estimates, finite_step_weights, multiply, row_norms, sandwich,
+};
 use implicitsgd_core::objective::{Objective, summarize};
 use implicitsgd_core::{Workers, available_threads};
 
@@ -43,25 +47,77 @@ fn rust_survey(variables: List, table: List, session: List) -> Robj {
     with_workers(&session, true, |workers| Ok(outputs::survey(survey(&variables, &rows, workers)?)))
 }
 
+/// Runs `work` on the objective of `problem`: a list of a design, a response and a family.
+fn with_objective(
+    problem: &List,
+    session: &List,
+    work: impl FnOnce(Objective, &Workers) -> implicitsgd_core::Result<Robj>,
+) -> Robj {
+    let fields = Fields::new(problem);
+    let part = |name| fields.get(name).as_list().unwrap_or_default();
+    let (family, response) = (Family::new(&part("family")), inputs::response(&part("response")));
+    let objective = Objective {
+        design: inputs::design(&part("design")),
+        response: &response,
+        loss: family.loss(),
+    };
+    with_workers(session, family.is_native(), |workers| work(objective, workers))
+}
+
 #[extendr]
-fn rust_fit(design: List, response: List, family: List, settings: List, session: List) -> Robj {
-    let (family, settings) = (Family::new(&family), Fields::new(&settings));
-    let response = inputs::response(&response);
-    let objective =
-        Objective { design: inputs::design(&design), response: &response, loss: family.loss() };
+fn rust_fit(problem: List, settings: List, session: List) -> Robj {
+    let settings = Fields::new(&settings);
     let start = settings.get("start");
     let settings = Settings {
         tolerance: settings.number("tolerance").unwrap_or_default(),
         passes: settings.number("passes").map(|passes| passes as usize),
         start: (!start.is_null()).then(|| reals(&start)),
-        stay_local: settings.number("stay_local") == Some(1.0),
+        stay_local: settings.flag("stay_local"),
         typical_predictor: settings.number("typical_predictor").unwrap_or_default(),
         dispersion: settings.number("dispersion"),
         used_rows: settings.number("used_rows").unwrap_or_default() as usize,
         offsets: reals(&settings.get("offsets")),
     };
-    with_workers(&session, family.is_native(), |workers| {
+    with_objective(&problem, &session, |objective, workers| {
         Ok(outputs::fit(fit(objective, &settings, workers)?))
+    })
+}
+
+#[extendr]
+fn rust_procedure(problem: List, plan: List, session: List) -> Robj {
+    with_objective(&problem, &session, |objective, workers| {
+        Ok(procedure::run(run_procedure(&objective, &procedure::plan(&plan), workers)?))
+    })
+}
+
+#[extendr]
+fn rust_moments(problem: List, session: List) -> Robj {
+    with_objective(&problem, &session, |objective, workers| {
+        let [means, spreads] = objective.moments(workers)?.map(|v| outputs::reals(v.as_slice()));
+        Ok(list!(means = means, spreads = spreads).into())
+    })
+}
+
+#[extendr]
+fn rust_measure(problem: List, point: List, session: List) -> Robj {
+    let point = Fields::new(&point);
+    let precision = if point.flag("quantized") { Precision::Quantized } else { Precision::Double };
+    let (coefficients, scaling) = (reals(&point.get("coefficients")), procedure::scaling(&point));
+    with_objective(&problem, &session, |objective, workers| {
+        let information = point.flag("information").then_some(precision);
+        Ok(procedure::measurement(objective.measure(
+            coefficients,
+            scaling,
+            information,
+            workers,
+        )?))
+    })
+}
+
+#[extendr]
+fn rust_finite_step(course: List, session: List) -> Robj {
+    with_workers(&session, false, |workers| {
+        Ok(procedure::weights(finite_step_weights(&procedure::course(&course), workers)?))
     })
 }
 
@@ -95,17 +151,8 @@ fn rust_row_norms(design: List, matrix: Robj, session: List) -> Robj {
 }
 
 #[extendr]
-fn rust_sandwich(
-    design: List,
-    response: List,
-    family: List,
-    estimates: List,
-    session: List,
-) -> Robj {
-    let (family, fields) = (Family::new(&family), Fields::new(&estimates));
-    let response = inputs::response(&response);
-    let objective =
-        Objective { design: inputs::design(&design), response: &response, loss: family.loss() };
+fn rust_sandwich(problem: List, estimates: List, session: List) -> Robj {
+    let fields = Fields::new(&estimates);
     let refined: Vec<usize> =
         integers(&fields.get("refined")).iter().map(|&j| j as usize - 1).collect();
     let estimates = Estimates {
@@ -118,7 +165,7 @@ fn rust_sandwich(
     let clusters = fields
         .number("cluster_count")
         .map(|count| Clusters { of_row: &of_row, count: count as usize });
-    with_workers(&session, family.is_native(), |workers| {
+    with_objective(&problem, &session, |objective, workers| {
         Ok(outputs::matrix(&sandwich(objective, &estimates, clusters, workers)?))
     })
 }
@@ -140,6 +187,10 @@ extendr_module! {
     fn rust_survey;
     fn rust_summarize;
     fn rust_fit;
+    fn rust_procedure;
+    fn rust_moments;
+    fn rust_measure;
+    fn rust_finite_step;
     fn rust_multiply;
     fn rust_row_norms;
     fn rust_sandwich;

@@ -2,7 +2,7 @@
 
 use extendr_api::prelude::*;
 use implicitsgd_core::data::{Flaw, Survey};
-use implicitsgd_core::fit::{Fit, Outcome};
+use implicitsgd_core::fit::{Fit, Outcome, Trace};
 use implicitsgd_core::objective::Summary;
 use implicitsgd_core::{Error, Matrix};
 
@@ -11,7 +11,8 @@ pub fn failure(error: Error) -> Robj {
         Error::Stopped => ("stopped", 0),
         Error::InvalidStart => ("invalid_start", 0),
         Error::NoValidStart => ("no_valid_start", 0),
-        Error::NotFinite => ("not_finite", 0),
+        Error::OutOfMemory => ("out_of_memory", 0),
+        Error::Diverged | Error::NotFinite => ("not_finite", 0),
         Error::Overflow { column } => ("overflow", column + 1),
         Error::CorruptCodes { variable } => ("corrupt_codes", variable + 1),
     };
@@ -26,7 +27,7 @@ pub fn filled(length: usize, fill: impl FnOnce(&mut [f64]) -> Robj) -> Robj {
     if failure.is_null() { vector } else { failure }
 }
 
-fn reals(values: &[f64]) -> Robj {
+pub fn reals(values: &[f64]) -> Robj {
     filled(values.len(), |out| {
         out.copy_from_slice(values);
         Robj::default()
@@ -84,6 +85,16 @@ pub fn summary(summary: Summary) -> Robj {
     .into()
 }
 
+pub fn steps(trace: &Trace) -> Robj {
+    trace.steps.iter().map(|&step| step as f64).collect_robj()
+}
+
+/// A column for each step.
+pub fn path(trace: &Trace) -> Robj {
+    let values: Vec<f64> = trace.estimates.iter().flatten().copied().collect();
+    shaped(&values, values.len() / trace.steps.len(), trace.steps.len())
+}
+
 pub fn fit(fit: Fit) -> Robj {
     let (outcome, shares) = match &fit.outcome {
         Outcome::Converged => ("converged", &[][..]),
@@ -92,7 +103,6 @@ pub fn fit(fit: Fit) -> Robj {
         Outcome::Boundary => ("boundary", &[][..]),
         Outcome::Stalled => ("stalled", &[][..]),
     };
-    let path: Vec<f64> = fit.trace.estimates.iter().flatten().copied().collect();
     list!(
         coefficients = reals(fit.coefficients.as_slice()),
         aliased = fit.aliased.iter().collect_robj(),
@@ -107,8 +117,8 @@ pub fn fit(fit: Fit) -> Robj {
         passes = fit.passes as i32,
         outcome = outcome,
         shares = reals(shares),
-        steps = fit.trace.steps.iter().map(|&step| step as f64).collect_robj(),
-        path = shaped(&path, fit.coefficients.len(), fit.trace.steps.len())
+        steps = steps(&fit.trace),
+        path = path(&fit.trace)
     )
     .into()
 }

@@ -7,6 +7,10 @@ pub enum Error {
     InvalidStart,
     /// No start was given, and none that was tried keeps every mean in range.
     NoValidStart,
+    /// An iterate or a score is no longer finite.
+    Diverged,
+    /// The system refused the memory for a copy of rows.
+    OutOfMemory,
     /// A column holds a value that is not finite.
     NotFinite,
     /// The squares of this column of the design are not finite.

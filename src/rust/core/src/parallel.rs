@@ -86,6 +86,12 @@ impl<'a> Workers<'a> {
         self.monitor.poll(self.pass.get(), self.rows_read.get())
     }
 
+    /// Polls after `rows` rows of a pass that is not made of tasks.
+    pub(crate) fn report(&self, rows: usize) -> Result<()> {
+        self.rows_read.set(rows);
+        self.poll()
+    }
+
     /// Groups `blocks` into tasks, runs each with its thread's scratch space, and gives the
     /// results to `merge` in the order of the blocks.
     pub(crate) fn fold<S, T: Send>(

@@ -2,7 +2,7 @@
 //! against roots worked out elsewhere.
 
 use implicitsgd_core::loss::{Derivatives, Glm, Link, Loss, Observations, Variance};
-use implicitsgd_core::method::solve_implicit;
+use implicitsgd_core::method::{Accuracy, solve_implicit};
 
 const MEAN_LINKS: [Link; 5] =
     [Link::Identity, Link::Log, Link::Inverse, Link::InverseSquare, Link::Sqrt];
@@ -88,11 +88,12 @@ fn a_mean_out_of_range_gives_nan() {
 /// One implicit step at rate 1 on a row with `x = 1`.
 fn implicit_step(glm: Glm, y: f64, eta: f64) -> f64 {
     let sign = row(glm, y, eta)[0].signum();
+    let accuracy = Accuracy { tolerance: 1e-12, self_concordant: glm == Glm::POISSON };
     let equation = |u: f64| {
         let [score, _, observed, _] = row(glm, y, eta + sign * u);
         (u - sign * score, 1.0 + observed)
     };
-    eta + sign * solve_implicit(|u| Ok(equation(u)), equation(0.0), f64::INFINITY, 1e-12).unwrap()
+    eta + sign * solve_implicit(&mut |u| Ok(equation(u)), equation(0.0), accuracy).unwrap()
 }
 
 #[test]

@@ -125,6 +125,30 @@ impl<'d, 'a> Block<'d, 'a> {
         Standardized { values: self.dense[j].get(), centre: dense.centre, scale: dense.scale }
     }
 
+    /// User column `j` of a design that has not been standardised, formed in `scratch` if need be.
+    pub fn column<'s>(&'s self, j: usize, scratch: &'s mut [f64]) -> &'s [f64] {
+        let design = self.design;
+        let (entries, out) = (&design.to_slots.columns[j], &mut scratch[..self.rows]);
+        let first = entries.first().copied();
+        if let Some(dense) = first.and_then(|(slot, _)| slot.checked_sub(design.cell_slots)) {
+            return self.dense[dense].get();
+        }
+        out.fill(0.0);
+        let Some((first, value)) = first else { return out };
+        let g = design.groups.partition_point(|group| group.first_slot <= first) - 1;
+        let group = &design.groups[g];
+        if entries.len() == 1 {
+            let only = (first - group.first_slot) as u32;
+            apply(self.cells(g), out, |_, cell| if cell == only { value } else { 0.0 });
+        } else {
+            let mut table = vec![0.0; group.cells];
+            entries.iter().for_each(|&(slot, value)| table[slot - group.first_slot] = value);
+            gather(&table, self.cells(g), None, out);
+        }
+        apply(self.multiplier(g).unwrap_or_default(), out, |value, by| value * by);
+        out
+    }
+
     pub(super) fn cells(&self, group: usize) -> &[u32] {
         &self.cells[self.design.groups[group].crossing]
     }

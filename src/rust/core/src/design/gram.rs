@@ -1,9 +1,12 @@
 //! Weighted cross-products of the design. A factor costs a few additions a row, whatever its size.
 
+use pulp::bytemuck::{cast_slice, cast_slice_mut};
+
 use super::{Block, Design};
 use crate::kernels::cross::{Panel, add_cross_products, pack};
 use crate::kernels::quantized::{Pair, quantize};
-use crate::kernels::scatter::{Quad, interleave, scatter, scatter_pairs, scatter_rows};
+use crate::kernels::rows::Quad;
+use crate::kernels::scatter::{interleave, scatter, scatter_pairs, scatter_rows};
 use crate::kernels::vector::{add_scaled, apply, range};
 use crate::{BLOCK_ROWS, Matrix};
 
@@ -73,9 +76,7 @@ impl Gram {
 
     pub fn merge(&mut self, other: &Self) {
         add_scaled(1.0, &other.dense, &mut self.dense);
-        for (mine, theirs) in self.mixed.iter_mut().zip(&other.mixed) {
-            mine.0 = std::array::from_fn(|k| mine.0[k] + theirs.0[k]);
-        }
+        add_scaled(1.0, cast_slice(&other.mixed), cast_slice_mut(&mut self.mixed));
         add_scaled(1.0, &other.tables, &mut self.tables);
     }
 

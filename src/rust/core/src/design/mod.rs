@@ -11,7 +11,8 @@ mod gram;
 mod terms;
 
 pub(crate) use block::Block;
-pub(crate) use gram::{Gram, GramScratch, Precision};
+pub use gram::Precision;
+pub(crate) use gram::{Gram, GramScratch};
 pub use terms::{Coding, Factor, Part, Variable};
 
 use crate::Vector;

@@ -13,7 +13,7 @@ use super::start::Start;
 use super::trace::Trace;
 use crate::design::Precision;
 use crate::linalg::Cholesky;
-use crate::method::solve_implicit;
+use crate::method::{Accuracy, solve_implicit};
 use crate::objective::{Line, Objective, Request, Sums, Totals};
 use crate::{Error, Matrix, Result, Vector, Workers};
 
@@ -28,10 +28,7 @@ const SURPRISE: f64 = 4.0;
 /// The implicit equation is solved on this many of a batch's rows. They stand for the others in
 /// the change of the score along the step; the score itself comes from all.
 const LINE_ROWS: usize = 2048;
-const LINE_TOLERANCE: f64 = 0.02;
-/// Below this many dense columns, quantizing saves little.
-const QUANTIZED_COLUMNS: usize = 24;
-const QUANTIZED_WORK: usize = 50_000_000;
+const LINE_ACCURACY: Accuracy = Accuracy { tolerance: 0.02, self_concordant: false };
 
 /// Where the pass ended, and what it learnt.
 pub struct Pass {
@@ -91,10 +88,7 @@ pub fn implicit_pass(
     let mut seen = 0;
     for batch in batches(rows, least_rows) {
         learner.learn(&batch, seen < exact_rows, start)?;
-        if seen == 0
-            && design.dense_columns() >= QUANTIZED_COLUMNS
-            && rows * exact_cost >= QUANTIZED_WORK
-        {
+        if seen == 0 && objective.repays_quantizing() {
             learner.choose_precision();
         }
         seen += batch.iter().map(Range::len).sum::<usize>();
@@ -201,14 +195,14 @@ impl Learner<'_, '_> {
         let unseen = if by_rows > 1.0 { curvature - weight * first.curvature } else { 0.0 };
         let stiffness = resistance + unseen.max(0.0);
         let mut staleness = 0.0;
-        let equation = |length: f64| {
+        let mut equation = |length: f64| {
             let there = line.at(length)?;
             staleness = there.staleness;
             let slope = gain + weight * (there.slope - first.slope);
             Ok((length * stiffness - slope, stiffness + weight * there.curvature))
         };
         let at_zero = (-gain, stiffness + weight * first.curvature);
-        let length = solve_implicit(equation, at_zero, f64::INFINITY, LINE_TOLERANCE)?;
+        let length = solve_implicit(&mut equation, at_zero, LINE_ACCURACY)?;
         self.pass.last_step = direction * length;
         self.pass.theta += &self.pass.last_step;
         // What was learnt at curvatures that have since moved counts for less.

@@ -1,10 +1,12 @@
-//! The default fit: a start, one implicit pass, then corrections until a certificate holds.
+//! Whole fits. The default one is a start, one implicit pass, and then corrections until a
+//! certificate holds. `procedure` runs the methods that take one row to a step.
 
 mod certificate;
 mod corrections;
 mod course;
 mod implicit_pass;
 mod point;
+mod procedure;
 mod rank;
 mod restraint;
 mod schedule;
@@ -12,6 +14,7 @@ mod secant;
 mod start;
 mod trace;
 
+pub use procedure::{Plan, Run, run_procedure};
 pub use trace::Trace;
 
 use corrections::Corrector;

@@ -21,6 +21,7 @@ pub struct Start {
 
 /// A start this many times worse than a constant is replaced by a better guess.
 const POOR_START: f64 = 100.0;
+const WIDE_OFFSETS: f64 = 5.0;
 
 /// The model of the intercept, if there is one, and the offsets.
 pub struct Baseline {
@@ -46,14 +47,18 @@ fn typical_start(
     settings: &Settings,
     workers: &Workers,
 ) -> Result<Option<Start>> {
-    // With a one-sided domain, only an extreme offset keeps all rows inside.
-    for shift in if settings.offsets.is_empty() { &[0.0] } else { settings.offsets } {
-        let theta = Vector::repeat(1, settings.typical_predictor - shift);
-        if let Some(start) = try_start(constant, theta, workers)? {
-            return Ok(Some(start));
+    // With a one-sided domain, only an extreme offset keeps all rows inside. With a wide range of
+    // offsets, an extreme one may be far better than their mean.
+    let shifts = if settings.offsets.is_empty() { &[0.0] } else { settings.offsets };
+    let wide = shifts.iter().any(|shift| (shift - shifts[0]).abs() > WIDE_OFFSETS);
+    let mut valid = Vec::new();
+    for shift in shifts {
+        if wide || valid.is_empty() {
+            let theta = Vector::repeat(1, settings.typical_predictor - shift);
+            valid.extend(try_start(constant, theta, workers)?);
         }
     }
-    Ok(None)
+    Ok(valid.into_iter().min_by(|a, b| a.deviance.total_cmp(&b.deviance)))
 }
 
 impl Baseline {

@@ -1,7 +1,9 @@
 //! What follows a fit: predictions and sandwich variances, from the kernels that fitted it.
 
+mod finite_step;
 mod predict;
 mod sandwich;
 
+pub use finite_step::{Course, Weights, finite_step_weights};
 pub use predict::{multiply, row_norms};
 pub use sandwich::{Clusters, Estimates, sandwich};

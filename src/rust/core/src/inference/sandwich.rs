@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use crate::data::Rows;
 use crate::design::{Gram, GramScratch, Precision};
 use crate::kernels::cross::{Panel, add_cross_products};
 use crate::kernels::vector::{add_scaled, apply};
-use crate::objective::{Objective, Response, RowReader};
+use crate::objective::{Objective, RowReader};
 use crate::parallel::{Cost, blocks_of};
 use crate::{BLOCK_ROWS, Matrix, Result, Vector, Workers};
 
@@ -104,24 +103,12 @@ fn cluster_meat(
             turns[cluster as usize / width].push(position as u32);
         }
         for positions in turns {
-            let numbers = |rows: &Rows| -> Vec<i32> {
-                positions.iter().map(|&i| rows.number(i as usize)).collect()
-            };
-            let table_rows = numbers(objective.design.rows());
-            let own_rows = objective.response.own_rows.as_ref().map(numbers);
-            let own_rows = own_rows.as_deref().map(Rows::Numbered);
-            let response = Response { own_rows, ..objective.response.clone() };
-            let design = objective.design.on_rows(Rows::Numbered(&table_rows));
-            let of_row: Vec<u32> =
-                positions.iter().map(|&i| clusters.of_row[i as usize] % width as u32).collect();
-            let part = Objective { design, response: &response, loss: objective.loss };
-            add_outer_products(
-                &part,
-                slots,
-                &Clusters { of_row: &of_row, count: width },
-                &mut meat,
-                workers,
-            )?;
+            let local = |&i: &u32| clusters.of_row[i as usize] % width as u32;
+            let of_row: Vec<u32> = positions.iter().map(local).collect();
+            let clusters = Clusters { of_row: &of_row, count: width };
+            objective.on_positions(&positions, |part| {
+                add_outer_products(part, slots, &clusters, &mut meat, workers)
+            })?;
         }
     }
     meat.fill_lower_triangle_with_upper_triangle();

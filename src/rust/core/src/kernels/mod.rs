@@ -3,6 +3,7 @@
 pub mod cross;
 pub mod math;
 pub mod quantized;
+pub mod rows;
 pub mod scatter;
 pub mod vector;
 

@@ -3,16 +3,12 @@
 use pulp::{Arch, Simd};
 
 use super::math::mul_add;
+use super::rows::Quad;
 use super::vector::{Standardized, all, sum};
 
 use crate::BLOCK_ROWS;
 
 const FEW_CELLS: usize = 64;
-
-/// Four columns side by side, so that one vector addition serves a row.
-#[derive(Clone, Copy, Default)]
-#[repr(align(32))]
-pub struct Quad(pub [f64; 4]);
 
 /// Sorted data gives whole blocks of one cell, where each addition would wait for the last.
 fn only_cell(cells: &[u32]) -> Option<usize> {

@@ -2,7 +2,7 @@
 
 use pulp::{Arch, Simd};
 
-use super::math::{ln, mul_add};
+use super::math::{exp, ln, mul_add};
 use crate::BLOCK_ROWS;
 
 pub static ONES: [f64; BLOCK_ROWS] = [1.0; BLOCK_ROWS];
@@ -183,5 +183,16 @@ pub fn logarithms<'a>(values: &[f64], out: &'a mut [f64]) -> &'a [f64] {
 fn fill_logarithms_with<S: Simd>(_simd: S, values: &[f64], out: &mut [f64]) {
     for (out, &value) in out.iter_mut().zip(values) {
         *out = ln::<S>(value);
+    }
+}
+
+/// Raises positive values to a power, in place.
+#[pulp::with_simd(powers = Arch::new())]
+#[inline(always)]
+pub fn powers_with<S: Simd>(_simd: S, values: &mut [f64], exponent: f64) {
+    if exponent != 1.0 {
+        for value in values {
+            *value = exp::<S>(exponent * ln::<S>(*value));
+        }
     }
 }

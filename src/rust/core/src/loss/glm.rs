@@ -45,8 +45,8 @@ struct Mean {
 
 impl Glm {
     pub const LINEAR: Self = Self { variance: Variance::Constant, link: Link::Identity };
-    const LOGISTIC: Self = Self { variance: Variance::Binomial, link: Link::Logit };
-    const POISSON: Self = Self { variance: Variance::Mean, link: Link::Log };
+    pub const LOGISTIC: Self = Self { variance: Variance::Binomial, link: Link::Logit };
+    pub const POISSON: Self = Self { variance: Variance::Mean, link: Link::Log };
     const GAMMA_LOG: Self = Self { variance: Variance::Squared, link: Link::Log };
     const GAMMA_INVERSE: Self = Self { variance: Variance::Squared, link: Link::Inverse };
 
@@ -61,7 +61,7 @@ impl Glm {
     }
 
     #[inline(always)]
-    fn row<S: Simd>(self, y: f64, eta: f64) -> RowFit {
+    pub(super) fn row<S: Simd>(self, y: f64, eta: f64) -> RowFit {
         let positive = if eta > 0.0 { eta } else { f64::NAN };
         let (value, slope, bend) = match self.link {
             Link::Logit => return binary::logit::<S>(y, eta),
@@ -69,6 +69,9 @@ impl Glm {
             Link::Cauchit => return binary::cauchit::<S>(y, eta),
             Link::Cloglog => return binary::cloglog::<S>(y, eta),
             Link::Log if self.variance == Variance::Squared => return gamma_log::<S>(y, eta),
+            Link::Log if self.variance == Variance::Cubed => {
+                return inverse_gaussian_log::<S>(y, eta);
+            }
             Link::Identity => (eta, 1.0, 0.0),
             Link::Log => {
                 let mu = exp::<S>(eta);
@@ -185,6 +188,18 @@ fn gamma_log<S: Simd>(y: f64, eta: f64) -> RowFit {
 }
 
 #[inline(always)]
+fn inverse_gaussian_log<S: Simd>(y: f64, eta: f64) -> RowFit {
+    let inverse = exp::<S>(-eta);
+    let excess = y * inverse - 1.0;
+    RowFit {
+        score: excess * inverse,
+        expected: inverse,
+        observed: (2.0 * excess + 1.0) * inverse,
+        deviance: excess * excess / y,
+    }
+}
+
+#[inline(always)]
 fn is_binary(y: f64) -> bool {
     (y == 0.0) | (y == 1.0)
 }
@@ -200,6 +215,10 @@ impl Loss for Glm {
             }
             _ => Shape::General,
         }
+    }
+
+    fn as_glm(&self) -> Option<Glm> {
+        Some(*self)
     }
 
     fn has_unit_scale(&self) -> bool {

@@ -2,8 +2,10 @@
 
 mod binary;
 mod glm;
+mod row;
 
 pub use glm::{Glm, Link, Variance};
+pub(crate) use row::RowLoss;
 
 use crate::{BLOCK_ROWS, Result};
 
@@ -56,6 +58,11 @@ pub trait Loss: Sync {
         false
     }
 
+    /// The family, where it is a built-in one, for loops that cannot afford a call for each row.
+    fn as_glm(&self) -> Option<Glm> {
+        None
+    }
+
     /// Fills `out`. It may leave `out.deviance` alone unless `with_deviance`.
     fn evaluate(
         &self,
@@ -65,11 +72,11 @@ pub trait Loss: Sync {
     ) -> Result<()>;
 }
 
-/// One row's entries of `Derivatives`, before weighting.
-#[derive(Clone, Copy)]
-struct RowFit {
-    score: f64,
-    expected: f64,
-    observed: f64,
-    deviance: f64,
+/// One row's entries of `Derivatives`.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RowFit {
+    pub score: f64,
+    pub expected: f64,
+    pub observed: f64,
+    pub deviance: f64,
 }

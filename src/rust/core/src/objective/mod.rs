@@ -1,18 +1,24 @@
 //! A loss on a design, and the passes that add it up over rows.
 
 mod line;
+mod moments;
 mod response;
 mod summary;
+mod table;
 mod totals;
 
 pub(crate) use line::Line;
+pub use moments::Measurement;
 pub use response::Response;
 pub(crate) use response::RowReader;
 pub use summary::{Summary, summarize};
+pub(crate) use table::RowTable;
+pub use table::Scaling;
 pub(crate) use totals::{Request, Sums, Totals};
 
 use std::ops::Range;
 
+use crate::data::Rows;
 use crate::design::{Design, Precision};
 use crate::kernels::vector::{apply, dot, sum};
 use crate::loss::{Loss, Shape};
@@ -21,6 +27,10 @@ use crate::{BLOCK_ROWS, Result, Vector, Workers};
 
 /// Rough cycles to evaluate a loss at one row.
 const LOSS_COST: usize = 12;
+
+/// Below this many dense columns, or this many cycles for a pass, quantizing saves little.
+const QUANTIZED_COLUMNS: usize = 24;
+const QUANTIZED_WORK: usize = 50_000_000;
 
 pub struct Objective<'a> {
     pub design: Design<'a>,
@@ -46,6 +56,28 @@ impl Objective<'_> {
         let grams = if self.loss.shape() == Shape::General { 2 } else { 1 };
         let gram_cost = information.map_or(0, |precision| self.design.gram_cost(precision));
         self.design.row_cost() + LOSS_COST + grams * gram_cost
+    }
+
+    pub(crate) fn repays_quantizing(&self) -> bool {
+        self.design.dense_columns() >= QUANTIZED_COLUMNS
+            && self.rows() * self.row_cost(Some(Precision::Double)) >= QUANTIZED_WORK
+    }
+
+    /// Calls `work` with the objective of the rows at these positions.
+    pub(crate) fn on_positions<T>(
+        &self,
+        positions: &[u32],
+        work: impl FnOnce(&Objective) -> T,
+    ) -> T {
+        let numbers = |rows: &Rows| -> Vec<i32> {
+            positions.iter().map(|&i| rows.number(i as usize)).collect()
+        };
+        let table_rows = numbers(self.design.rows());
+        let own_rows = self.response.own_rows.as_ref().map(numbers);
+        let own_rows = own_rows.as_deref().map(Rows::Numbered);
+        let response = Response { own_rows, ..self.response.clone() };
+        let design = self.design.on_rows(Rows::Numbered(&table_rows));
+        work(&Objective { design, response: &response, loss: self.loss })
     }
 
     /// The mean square, under the prior weights, of each combination of working columns.

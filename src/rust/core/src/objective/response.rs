@@ -107,6 +107,11 @@ impl<'o, 'a> RowReader<'o, 'a> {
         response.add_offsets(&design.rows().part(self.positions.clone()), &mut self.predictor);
     }
 
+    /// Fills `predictor` with the offsets alone.
+    pub fn read_offsets(&mut self) {
+        self.predict(&Vector::zeros(self.objective.design.slots()));
+    }
+
     /// Fills `derivatives` at `predictor`.
     pub fn differentiate(&mut self, with_deviance: bool) -> Result<()> {
         let (response, weights) = (self.response.values(), self.response.weights());

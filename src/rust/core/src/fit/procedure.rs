@@ -1,0 +1,171 @@
+//! Runs a method that takes one row to a step, for a fixed number of passes.
+
+use super::Trace;
+use crate::loss::RowLoss;
+use crate::method::{Method, Order, Rate, Sampler, Schedule, Stepper};
+use crate::objective::{Objective, RowTable, Scaling};
+use crate::{BLOCK_ROWS, Error, Result, Vector, Workers};
+
+/// The path is kept at every step at first, then at steps this factor apart, and at last at this
+/// many even intervals: fewer than 1,500 points for any run.
+const TRACE_GROWTH: f64 = 1.02;
+const TRACE_INTERVALS: usize = 500;
+/// Rows in their stored order need only a table that stays in the cache.
+const CYCLIC_BYTES: usize = 8 << 20;
+
+pub struct Plan<'a> {
+    pub method: Method<'a>,
+    pub rate: Rate,
+    pub order: Order,
+    pub passes: usize,
+    pub seed: u64,
+    pub scaling: Scaling<'a>,
+    /// In the scaled columns, like all that a `Run` holds.
+    pub start: &'a [f64],
+    /// A predictor inside the link's domain.
+    pub typical_predictor: f64,
+    /// The most memory for copies of rows.
+    pub bytes: usize,
+}
+
+pub struct Run {
+    /// The output so far, at some of the steps.
+    pub trace: Trace,
+    /// The step at which an iterate or a score stopped being finite.
+    pub diverged_at: Option<usize>,
+    /// With the switch that was found, if one was sought.
+    pub rate: Rate,
+    /// The last value of a diagonal metric.
+    pub metric: Vector,
+}
+
+struct Runner<'a> {
+    stepper: Stepper<'a>,
+    schedule: Schedule,
+    trace: Trace,
+    next_record: usize,
+    rows: usize,
+    total_steps: usize,
+}
+
+pub fn run_procedure(objective: &Objective, plan: &Plan, workers: &Workers) -> Result<Run> {
+    let bytes = if plan.order == Order::Cyclic { plan.bytes.min(CYCLIC_BYTES) } else { plan.bytes };
+    let mut table = RowTable::new(objective, bytes)?;
+    let mask: Vec<f64> =
+        plan.scaling.factors.iter().map(|&factor| f64::from(factor != 0.0)).collect();
+    let loss = RowLoss::new(objective.loss);
+    let mut runner = Runner {
+        stepper: Stepper::new(
+            plan.method,
+            loss,
+            plan.typical_predictor,
+            plan.start,
+            &mask,
+            table.width,
+        ),
+        schedule: Schedule::new(plan.rate),
+        trace: Trace::default(),
+        next_record: 0,
+        rows: objective.rows(),
+        total_steps: objective.rows() * plan.passes,
+    };
+    let diverged = match runner
+        .record()
+        .and_then(|()| runner.take_passes(objective, plan, &mut table, workers))
+    {
+        Err(Error::Diverged) => true,
+        other => other.map(|()| false)?,
+    };
+    let Runner { stepper, schedule, mut trace, .. } = runner;
+    if diverged && trace.steps.last() < Some(&(stepper.steps - 1)) && !plan.method.average {
+        trace.record(stepper.steps - 1, stepper.iterate());
+    }
+    let diverged_at = diverged.then_some(stepper.steps);
+    Ok(Run { trace, diverged_at, rate: schedule.rate, metric: stepper.metric_diagonal() })
+}
+
+impl Runner<'_> {
+    fn take_passes(
+        &mut self,
+        objective: &Objective,
+        plan: &Plan,
+        table: &mut RowTable,
+        workers: &Workers,
+    ) -> Result<()> {
+        let mut sampler = Sampler::new(plan.order, self.rows, plan.seed);
+        let holds_all = table.capacity == self.rows;
+        if holds_all {
+            table.fill(objective, plan.scaling, workers)?;
+        }
+        for _ in 0..plan.passes {
+            workers.begin_pass();
+            for visits in sampler.next_pass(workers)?.chunks(table.capacity) {
+                if holds_all {
+                    self.take_steps(table, visits, workers)?;
+                } else {
+                    let (positions, slots) = in_stored_order(visits);
+                    objective
+                        .on_positions(&positions, |part| table.fill(part, plan.scaling, workers))?;
+                    self.take_steps(table, &slots, workers)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take_steps(&mut self, table: &RowTable, mut slots: &[u32], workers: &Workers) -> Result<()> {
+        let mut rates = [0.0; BLOCK_ROWS];
+        // Wide rows with a full metric take milliseconds each.
+        let most = (4_000_000 / (table.width * table.width)).clamp(1, BLOCK_ROWS);
+        while !slots.is_empty() {
+            let done = self.stepper.steps;
+            let window_end = self.schedule.window_end(done);
+            let until = window_end.map_or(self.next_record, |end| end.min(self.next_record));
+            let rates = &mut rates[..(until - done).min(slots.len()).min(most)];
+            self.schedule.rate.fill(done + 1, rates);
+            let loss = self.stepper.run(table, slots, rates, window_end.is_some())?;
+            self.schedule.observe(self.stepper.steps, loss);
+            slots = &slots[rates.len()..];
+            if self.stepper.steps == self.next_record {
+                self.record()?;
+            }
+            workers.report((self.stepper.steps - 1) % self.rows + 1)?;
+        }
+        Ok(())
+    }
+
+    fn record(&mut self) -> Result<()> {
+        let (step, output) = (self.stepper.steps, self.stepper.output());
+        let finite = output.iter().all(|value| value.is_finite());
+        self.trace.record(step, output);
+        let grown = (step as f64 * TRACE_GROWTH) as usize;
+        let next = grown.min(step + self.total_steps.div_ceil(TRACE_INTERVALS)).max(step + 1);
+        self.next_record = next.min(if step < self.rows { self.rows } else { self.total_steps });
+        if finite { Ok(()) } else { Err(Error::Diverged) }
+    }
+}
+
+/// The distinct positions among `visits` in increasing order, and where each visit is among them.
+fn in_stored_order(visits: &[u32]) -> (Vec<u32>, Vec<u32>) {
+    let first = visits.iter().min().map_or(0, |&least| least / 64);
+    let last = visits.iter().max().map_or(0, |&greatest| greatest / 64);
+    // For each 64 positions: which of them are visited, and how many are before them.
+    let mut words = vec![(0_u64, 0_u32); (last - first + 1) as usize];
+    for &visit in visits {
+        words[(visit / 64 - first) as usize].0 |= 1 << (visit % 64);
+    }
+    let mut positions = Vec::with_capacity(visits.len());
+    for (word, (bits, before)) in (first..).zip(&mut words) {
+        *before = positions.len() as u32;
+        let mut rest = *bits;
+        while rest != 0 {
+            positions.push(64 * word + rest.trailing_zeros());
+            rest &= rest - 1;
+        }
+    }
+    let slot = |&visit: &u32| {
+        let (bits, before) = words[(visit / 64 - first) as usize];
+        before + (bits & ((1 << (visit % 64)) - 1)).count_ones()
+    };
+    (positions, visits.iter().map(slot).collect())
+}
