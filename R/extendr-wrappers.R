@@ -23,6 +23,8 @@ rust_row_norms <- function(design, matrix, session) .Call(wrap__rust_row_norms, 
 
 rust_sandwich <- function(problem, estimates, session) .Call(wrap__rust_sandwich, problem, estimates, session)
 
+rust_eigenvalues <- function(matrix) .Call(wrap__rust_eigenvalues, matrix)
+
 rust_encode <- function(values) .Call(wrap__rust_encode, values)
 
 rust_fingerprint <- function(values) .Call(wrap__rust_fingerprint, values)

@@ -106,7 +106,7 @@ shortfall <- function(fit) {
   switch(
     fit$outcome,
     separated = "some estimates are infinite (separation)",
-    biased = "its start still biases it by more than its standard errors, so raise `rate` or `passes`",
+    biased = "its start still biases it by several standard errors, so raise `rate` or `passes`",
     ran = "it ended where some means are outside the range of the family",
     boundary = paste0(
       "the likelihood is highest at the edge of the means that the ",

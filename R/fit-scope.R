@@ -31,20 +31,25 @@ bind_objects <- function(scope, expressions, columns, env, seen = list()) {
   }
 }
 
-# A local function, with only those objects of its home that it names. `seen` ends recursion.
+# A local function, with only those objects of its home that it names. `seen` pairs the functions
+# under way with their copies, which ends recursion.
 detached_function <- function(value, seen) {
   home <- if (is.function(value) && !is.object(value)) environment(value)
-  if (is.null(home) || identical(home, topenv(home)) || any(vapply(seen, identical, NA, value))) {
+  if (is.null(home) || identical(home, topenv(home))) {
     return(value)
   }
+  for (pair in seen) {
+    if (identical(pair$given, value)) return(pair$copy)
+  }
   arguments <- names(formals(value))
-  code <- c(Filter(is.language, formals(value)), body(value))
   if ("..." %in% setdiff(all.names(body(value)), arguments)) {
     return(value)
   }
-  scope <- new.env(parent = topenv(home))
-  bind_objects(scope, code, c("", arguments), home, c(seen, value))
-  `environment<-`(value, scope)
+  copy <- `environment<-`(value, new.env(parent = topenv(home)))
+  code <- c(Filter(is.language, formals(value)), body(value))
+  seen <- c(seen, list(list(given = value, copy = copy)))
+  bind_objects(environment(copy), code, c("", arguments), home, seen)
+  copy
 }
 
 is_package_function <- function(value, name, top) {

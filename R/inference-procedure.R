@@ -41,7 +41,8 @@ described_run <- function(run, ending, problem, control) {
     result$root <- parts$root / sqrt(dispersion)
     result$covariance <- tcrossprod(result$root)
     gaps <- abs(procedure$gap) / sqrt(parts$optimum_variance)
-    result$distance <- max(gaps[run$standard$factors != 0]) + optimum$distance
+    # The standard errors themselves are right to 0.5%.
+    result$distance <- 1.005 * max(gaps[run$standard$factors != 0]) + optimum$distance
     if (optimum$outcome != "converged") {
       result$outcome <- optimum$outcome
     } else if (parts$biased) {
@@ -96,7 +97,7 @@ linearised_run <- function(run, optimum, control) {
     kernel = weights$noise + weights$hessian_noise,
     start_left = drop(basis %*% (weights$start * from_start)),
     gap = optimum$coefficients - run$estimate,
-    information = crossprod(map, hessian %*% map),
+    information = in_step_columns(hessian, run),
     # A ridge's scores vary by the information, which is less than its Hessian.
     shrunk_root = if (!is.null(optimum$information)) {
       root <- optimum$root[, seq_len(nrow(hessian)), drop = FALSE]
@@ -152,7 +153,7 @@ variance_parts <- function(procedure, root, row_root = root) {
     ),
     optimum_variance = optimum_variance,
     guarded = guarded,
-    biased = isTRUE(any(pmin(left, gap) > optimum_variance + noise_variance))
+    biased = isTRUE(any(pmin(left, gap) > 4 * (optimum_variance + noise_variance)))
   )
 }
 

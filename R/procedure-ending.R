@@ -9,7 +9,7 @@ assess_ending <- function(run, problem, frame, names, control) {
   pilot <- run$pilot
   penalised <- !is.null(run$penalty)
   known <- if (penalised) run$penalty$alpha > 0 else pilot$complete
-  quantized <- !penalised && min(eigen(cov2cor(pilot$information), TRUE, TRUE)$values) > 0.005
+  quantized <- !penalised && !known && min(eigenvalues_of(cov2cor(pilot$information))) > 0.005
   found <- measure(problem, run$estimate, run$standard, control, !known, quantized)
   ending <- list(deviance = found$deviance, passes = run$passes + 1)
   if (penalised && known) {

@@ -15,7 +15,7 @@ fit_null <- function(problem, control) {
     )])
   }
   coefficients <- rep(problem$response$typical$predictor, intercept)
-  scaling <- list(centres = numeric(intercept), factors = rep(1, intercept))
+  scaling <- list(centres = rep(0, intercept), factors = rep(1, intercept))
   deviance <- measure(problem, coefficients, scaling, control, information = FALSE)$deviance
   list(coefficients = coefficients, deviance = deviance)
 }
@@ -31,7 +31,7 @@ sample_problem <- function(problem, count) {
   if (isTRUE(response$prepared)) {
     response[c("values", "weights")] <- lapply(response[c("values", "weights")], `[`, positions)
   }
-  response$summary$used_rows <- ceiling(response$summary$used_rows * length(positions) / rows)
+  response$summary$used_rows <- ceiling(response$summary$used_rows / rows * length(positions))
   replace(problem, "response", list(response))
 }
 
@@ -76,21 +76,25 @@ problem_predictor <- function(problem, coefficients, control) {
   eta
 }
 
-# Each of the pilot's rows has the stiffness h * x'x. Explicit steps are stable in mean square
-# below 2 / this, which heavy tails push far above the trace of the information.
-typical_stiffness <- function(pilot, steps, control) {
+# What single rows of the pilot can do to an explicit step.
+#
+#   stiffness   Steps are stable in mean square below 2 / this. It is a mean of the rows' h * x'x,
+#               which heavy tails push far above the trace of the information.
+#   roughness   How far the worst row's score can throw the predictor up an exponential, against
+#               what is usual for counts.
+row_hazards <- function(pilot, steps, control) {
   problem <- pilot$problem
   family <- problem$family
+  response <- problem$response
+  on_rows <- function(x) if (isTRUE(response$prepared)) x else used_values(x, problem$design)
   eta <- problem_predictor(problem, pilot$coefficients, control)
-  weights <- problem$response$weights %||% 1
-  if (!isTRUE(problem$response$prepared) && length(weights) > 1) {
-    weights <- used_values(weights, problem$design)
-  }
-  curvatures <- working_weights(
-    list(weights = weights, eta = eta, mu = family$linkinv(eta)),
-    family
-  )
+  weights <- if (is.null(response$weights)) 1 else on_rows(response$weights)
+  rows <- list(weights = weights, eta = eta, mu = family$linkinv(eta))
   map <- to_user(steps, diag(sum(steps$factors != 0)))
-  stiffness <- curvatures * design_norms(problem$design, map, control)^2
-  sum(stiffness^2, na.rm = TRUE) / sum(stiffness, na.rm = TRUE)
+  stiffness <- working_weights(rows, family) * design_norms(problem$design, map, control)^2
+  exponential <- family$link == "log" && is.null(response$failure)
+  list(
+    stiffness = sum(stiffness^2, na.rm = TRUE) / sum(stiffness, na.rm = TRUE),
+    roughness = if (exponential) max(1, on_rows(response$values) / mean(rows$mu) / 8) else 1
+  )
 }

@@ -1,7 +1,7 @@
 # Rates from the pilot's information.
 #
 # `setting` has the information per row in the columns that steps are taken on, the dispersion,
-# the number of steps, how far each coefficient has to travel, and `stiffness()`.
+# the numbers of rows and steps, how far each coefficient has to travel, and the rows' hazards.
 
 # The eigenvalues of the metric times the information, as they will be near the optimum.
 metric_eigenvalues <- function(method, setting) {
@@ -13,7 +13,16 @@ metric_eigenvalues <- function(method, setting) {
     root <- (setting$dispersion * diag(information))^-0.25
     information <- information * outer(root, root)
   }
-  eigen(information, symmetric = TRUE, only.values = TRUE)$values
+  eigenvalues_of(information)
+}
+
+# A threaded BLAS spins for a while after each call, on the cores that the next pass needs. For a
+# small matrix that costs more than the BLAS saves.
+eigenvalues_of <- function(matrix) {
+  if (!all(is.finite(matrix))) {
+    raise_failure(list(failure = "not_finite"), NULL, NULL)
+  }
+  if (nrow(matrix) <= 400) rust_eigenvalues(matrix) else eigen(matrix, TRUE, TRUE)$values
 }
 
 # A direction too weak to be learnt in this many steps must not set the rate of the others.
@@ -46,16 +55,47 @@ default_rate <- function(method, eigenvalues, setting) {
     return(power_rate(inertia, exponent))
   }
   if (method$metric == "identity") {
-    stiffness <- if (method$update == "explicit") max(sum(eigenvalues), setting$stiffness()) else 0
-    return(power_rate(inertia * gamma1, exponent, stiffness * setting$caution / inertia))
+    rate <- plain_rate(method, eigenvalues, gamma1, setting)
+    return(power_rate(inertia * rate$gamma1, exponent, rate$damping / inertia))
   }
   # These metrics make each step about as long as the rate, whatever the size of the score.
   travel <- max(abs(setting$travel))
   noise <- 1 / mean(eigenvalues)
   if (method$metric == "adagrad") {
     forgetting <- (2 + log1p(travel / noise * sqrt(steps))) / (2 * least * sqrt(steps))
-    return(power_rate(inertia * max(min(forgetting, noise / 2), travel / steps^0.25 / 2), 0))
+    return(power_rate(inertia * max(min(forgetting, noise), travel / steps^0.25 / 2), 0))
   }
-  longest <- max(noise / (10 * sqrt(length(eigenvalues))), 10 * travel / steps) / setting$caution
-  power_rate(inertia * max(2 * gamma1, travel), exponent, 1 / (inertia * longest))
+  longest <- max(noise / (10 * sqrt(length(eigenvalues))), 30 * travel / steps) /
+    setting$caution^0.25
+  power_rate(inertia * max(2 * gamma1, 5 * travel), exponent, 1 / (inertia * longest))
+}
+
+# For the identity metric. With rates held below 1 / damping, forgetting the start takes about
+# damping / least steps, and a run keeps that share of its steps of it.
+plain_rate <- function(method, eigenvalues, gamma1, setting) {
+  least <- least_eigenvalue(eigenvalues, setting$steps)
+  stiffness <- max(sum(eigenvalues), setting$hazards$stiffness, na.rm = TRUE)
+  errors_away <- max(abs(setting$travel)) *
+    sqrt(setting$rows * mean(eigenvalues) / setting$dispersion)
+  needed <- if (method$update == "explicit") stiffness * setting$hazards$roughness else 0
+  # The early steps of an average stay in it, so they should stay where the loss is near quadratic.
+  wanted <- (needed + 3 * method$average * stiffness) * setting$caution
+  affordable <- 0.3 * setting$steps * least / errors_away
+  damping <- max(needed * min(setting$caution, 3), min(wanted, affordable))
+  if (!method$average) {
+    # The last iterate keeps that share to the power of gamma1 * least.
+    shrinkage <- log1p(setting$steps * least / max(damping, sum(eigenvalues)))
+    gamma1 <- gamma1 * min(max(1, 1.2 * log1p(2 * errors_away) / shrinkage), 4)
+  }
+  list(gamma1 = gamma1, damping = damping)
+}
+
+# The sum that a second-order method's information starts from, as a multiple of the identity.
+default_prior <- function(method, setting) {
+  per_row <- diag(setting$information)
+  if (method$update == "explicit" && setting$hazards$roughness > 1) {
+    return(max(1, 8 * sum(per_row) * setting$hazards$roughness))
+  }
+  # The identity would outweigh the rows where each holds far less information than that.
+  min(1, 100 * mean(per_row))
 }

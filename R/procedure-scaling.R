@@ -25,14 +25,14 @@ to_user <- function(scaling, scaled) {
   used <- scaling$factors != 0
   user <- matrix(0, length(used), NCOL(scaled))
   user[used, ] <- scaled * scaling$factors[used]
-  user[1, ] <- user[1, ] - drop(scaling$centres %*% user)
+  user[1, ] <- user[1, ] - colSums(scaling$centres * user)
   if (is.matrix(scaled)) user else drop(user)
 }
 
 to_scaled <- function(scaling, user) {
   used <- scaling$factors != 0
   scaled <- as.matrix(user) * used
-  scaled[1, ] <- scaled[1, ] + drop(scaling$centres %*% scaled)
+  scaled[1, ] <- scaled[1, ] + colSums(scaling$centres * scaled)
   scaled <- scaled[used, , drop = FALSE] / scaling$factors[used]
   if (is.matrix(user)) scaled else drop(scaled)
 }

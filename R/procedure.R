@@ -65,10 +65,18 @@ ridge_curvature <- function(run, scaling) {
   diag(((run$weights$ridge %||% 0) * scaling$factors^2)[used], sum(used))
 }
 
+# An information matrix of the standardised columns, for those that steps are taken on.
+in_step_columns <- function(information, run) {
+  if (identical(run$scaling, run$standard)) {
+    return(information)
+  }
+  map <- scaling_map(run$scaling, run$standard)
+  crossprod(map, information %*% map)
+}
+
 rate_setting <- function(run, problem, control) {
   pilot <- run$pilot
-  map <- scaling_map(run$scaling, run$standard)
-  information <- crossprod(map, pilot$information %*% map) + ridge_curvature(run, run$scaling)
+  information <- in_step_columns(pilot$information, run) + ridge_curvature(run, run$scaling)
   unrestricted <- problem$family$link %in%
     c(probability_links, "log") ||
     problem$family$family == "gaussian" && problem$family$link == "identity"
@@ -77,7 +85,8 @@ rate_setting <- function(run, problem, control) {
     steps = run$steps,
     dispersion = if (isTRUE(pilot$dispersion > 0)) pilot$dispersion else 1,
     travel = to_scaled(run$scaling, pilot$coefficients - run$start),
-    stiffness = function() typical_stiffness(pilot, run$scaling, control),
+    rows = row_count(problem$design),
+    hazards = if (run$untuned) row_hazards(pilot, run$scaling, control),
     # Early steps of the usual length would leave a restricted domain.
     caution = if (unrestricted) 1 else 20
   )
@@ -97,12 +106,11 @@ take_steps <- function(run, problem, control) {
       guarded = run$untuned,
       seed = if (run$order != "cyclic") sum(floor(runif(2) * 2^26) * c(1, 2^26)),
       start = replace(numeric(length(used)), used, to_scaled(scaling, run$start)),
-      # The identity would outweigh the rows where each holds far less information than that.
-      prior = if (run$untuned) min(1, 100 * mean(diag(run$setting$information))) else 1,
+      prior = if (run$untuned) default_prior(run$method, run$setting) else 1,
       lasso = run$weights$lasso * scaling$factors,
       ridge = run$weights$ridge * scaling$factors^2,
       typical_predictor = problem$response$typical$predictor,
-      bytes = max(2^25, sum(sizes) / 2)
+      bytes = 2^25 + sum(sizes)
     )
   )
   result <- call_on_problem(rust_procedure, problem, plan, control = control)

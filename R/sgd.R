@@ -12,7 +12,7 @@
 #' convex, as under the cauchit link, the certificate concerns the nearest maximum.
 #'
 #' A named method seldom gets within the tolerance, and need not: its variance includes its own
-#' noise. It warns only where its start still biases it by more than that.
+#' noise. It warns only where its start still biases it by more than twice its other errors.
 #'
 #' @section Conditions:
 #' Errors inherit from `sgd_error` and warnings from `sgd_warning`. A fit that is not certified

@@ -29,8 +29,8 @@
 #' * `"adagrad"`: each column is divided by `sqrt(G + 1e-12)`, where `G` sums its squared scores.
 #'   The published method has a [rate_constant()].
 #' * `"rmsprop"`: by `sqrt(v) + 1e-8`, where `v` is their running mean, with a memory of 0.9.
-#' * `"adam"`: likewise with a memory of 0.999. Here the momentum is the memory of the scores'
-#'   running mean, and both means are corrected for their start at zero.
+#' * `"adam"`: likewise with a memory of 0.999. Here the momentum is the memory of the mean
+#'   score, and both means are corrected for their start at zero.
 #'
 #' @section Divergence:
 #' A run whose iterate or score is not finite, or that ends with a million times the deviance of

@@ -131,7 +131,7 @@ sgd_efficiency <- function(fit) {
 }
 
 information_eigenvalues <- function(information) {
-  eigen(step_information(information)$information, symmetric = TRUE, only.values = TRUE)$values
+  eigenvalues_of(step_information(information)$information)
 }
 
 # The information per row and, for a fit, the scaling of its columns.
@@ -164,6 +164,7 @@ as_symmetric <- function(matrix, name, size = NULL, definite = TRUE) {
     isSymmetric(unname(matrix), tol = 1e-8) &&
     nrow(matrix) == (size %||% nrow(matrix))
   if (valid) {
+    storage.mode(matrix) <- "double"
     values <- eigen(matrix, symmetric = TRUE, only.values = TRUE)$values
     valid <- min(values) > if (definite) 0 else -1e-8 * max(values, 1e-300)
   }

@@ -105,7 +105,7 @@ still be from the optimum, in standard errors. Where the fit cannot certify the 
 convex, as under the cauchit link, the certificate concerns the nearest maximum.
 
 A named method seldom gets within the tolerance, and need not: its variance includes its own
-noise. It warns only where its start still biases it by more than that.
+noise. It warns only where its start still biases it by more than twice its other errors.
 }
 
 \section{Conditions}{

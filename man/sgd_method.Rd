@@ -59,8 +59,8 @@ square of the number of columns.
 \item \code{"adagrad"}: each column is divided by \code{sqrt(G + 1e-12)}, where \code{G} sums its squared scores.
 The published method has a \code{\link[=rate_constant]{rate_constant()}}.
 \item \code{"rmsprop"}: by \code{sqrt(v) + 1e-8}, where \code{v} is their running mean, with a memory of 0.9.
-\item \code{"adam"}: likewise with a memory of 0.999. Here the momentum is the memory of the scores'
-running mean, and both means are corrected for their start at zero.
+\item \code{"adam"}: likewise with a memory of 0.999. Here the momentum is the memory of the mean
+score, and both means are corrected for their start at zero.
 }
 }
 

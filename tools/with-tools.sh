@@ -13,7 +13,7 @@ case $group in
   demo) packages="nycflights13" ;;
   test) packages=$tests ;;
   develop) packages="$tests knitr lintr rmarkdown roxygen2" ;;
-  bench) packages="callr fastglm fixest nycflights13 speedglm" ;;
+  bench) packages="AER callr fastglm fixest nycflights13 speedglm" ;;
   *) echo "Unknown group: $group" >&2; exit 2 ;;
 esac
 

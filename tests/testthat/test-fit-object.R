@@ -121,3 +121,18 @@ test_that("a maximum at the edge of the link's range is not certified", {
   expect_warning(fit <- sgd(count ~ g, table, poisson("identity")), "edge", class = "sgd_warning")
   expect_false(fit$converged)
 })
+
+test_that("a very wide offset is not taken for separation", {
+  skip_if_not_installed("MASS")
+  formula <- Claims ~ District + Age + offset(Holders / 100)
+  fit <- expect_no_warning(sgd(formula, MASS::Insurance, "poisson"))
+  expect_lt(
+    max(abs(crossprod(model.matrix(fit), MASS::Insurance$Claims - exp(predict(fit))))),
+    1e-6
+  )
+})
+
+test_that("separation in a first level says so", {
+  table <- transform(InsectSprays, count = replace(count, spray == "A", 0))
+  expect_warning(sgd(count ~ spray, table, "poisson"), "`spray` \\(its first level\\)")
+})

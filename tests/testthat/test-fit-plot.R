@@ -37,3 +37,13 @@ test_that("a fit that has not converged can be plotted, and a wrong request cann
   expect_refusal(plot(fit, "residuals"), "`which`")
   expect_refusal(plot(fit, colour = "red"), "`colour`")
 })
+
+test_that("a named method has every plot, and its rate among the limits", {
+  withr::local_seed(1)
+  fit <- sgd(mag ~ depth + stations, quakes, method = "implicit", rate = rate_power(4))
+  limits <- signif(c(rate_limits(fit), optimal_rate(fit)), 3)
+  labels <- c("Variance of order 1/n above", "Explicit SGD stable below", "Optimum")
+  expect_true(all(c(paste(labels, limits), "This fit 4") %in% drawn_text(fit, "rate")))
+  expect_true("Distance from the optimum" %in% drawn_text(fit, "convergence"))
+  expect_true("depth" %in% drawn_text(update(fit, penalty = penalty_lasso(0.1))))
+})

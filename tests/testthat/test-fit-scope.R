@@ -123,3 +123,49 @@ test_that("a saved fit works in a fresh process", {
   )
   expect_identical(seen, use(fit))
 })
+
+test_that("weights that come through a wrapper's dots are the caller's", {
+  wrapper <- function(...) sgd(mpg ~ wt, mtcars, ...)
+  w <- rep(1, 32)
+  expected <- coef(lm(mpg ~ wt, mtcars, weights = hp))
+  fit <- (function(w) wrapper(weights = w))(mtcars$hp)
+  expect_equal(coef(update(fit)), expected)
+  expect_equal(coef(wrapper(weights = hp)), expected)
+  updater <- function(...) update(fit, ...)
+  expect_identical((function(few) nobs(updater(data = few, weights = NULL)))(mtcars[1:9, ]), 9L)
+})
+
+test_that("in update(), names in the changes are the caller's and the others are the fit's", {
+  fit <- sgd(mpg ~ wt, mtcars)
+  for (degree in 1:3) {
+    fit <- update(fit, . ~ poly(hp, degree))
+  }
+  expect_length(coef(fit), 4)
+
+  weighted <- (function(w) sgd(mpg ~ wt, mtcars, weights = w))(mtcars$hp)
+  w <- rep(1:0, 16)
+  expect_equal(
+    coef(update(weighted, subset = w > 0)),
+    coef(lm(mpg ~ wt, mtcars[w > 0, ], weights = hp))
+  )
+
+  rows <- mtcars
+  fit <- sgd(mpg ~ wt, rows)
+  rows$hp <- rev(rows$hp)
+  changed <- update(fit, weights = rows$hp)
+  expect_identical(coef(update(changed)), coef(changed))
+  rows$later <- 1
+  expect_refusal(update(fit, . ~ . + later), "give `data` again")
+})
+
+test_that("a local function in the formula keeps only what it names", {
+  make <- function(ballast, power) {
+    raised <- function(x, times = power) if (times == 0) 1 else x * raised(x, times - 1)
+    force(ballast)
+    sgd(mpg ~ raised(wt), mtcars)
+  }
+  environment(make) <- globalenv()
+  fit <- make(numeric(1e6), 2)
+  expect_lt(saved_size(fit), 2e5)
+  expect_equal(predict(fit, mtcars), predict(lm(mpg ~ I(wt^2), mtcars)))
+})

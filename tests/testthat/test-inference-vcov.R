@@ -71,3 +71,19 @@ test_that("clusters that cannot be used are refused", {
   expect_refusal(vcov(fit, cluster = 1:7), "1,500 rows")
   expect_refusal(vcov(fit, cluster = rep(1, 1500)), "two clusters")
 })
+
+test_that("a vector of clusters follows the fitted rows when a subset reorders them", {
+  shuffled <- order(table$z)
+  fit <- sgd(count ~ z, table, "poisson", subset = shuffled)
+  expect_equal(vcov(fit, cluster = table$id[shuffled]), vcov(fit, cluster = ~id))
+})
+
+test_that("a multi-way variance that comes out negative is mended, with a warning", {
+  withr::local_seed(1)
+  few <- data.frame(y = rnorm(40), x = rnorm(40), a = gl(4, 10), b = gl(5, 1, 40))
+  expect_warning(
+    bounds <- confint(sgd(y ~ x, few), cluster = ~ a + b),
+    class = "sgd_warning_cluster"
+  )
+  expect_false(anyNA(bounds))
+})

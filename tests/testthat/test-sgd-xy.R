@@ -40,3 +40,8 @@ test_that("a matrix or a response of the wrong shape is refused", {
   expect_refusal(sgd_xy(made$x[0, ], numeric()), "no rows")
   expect_refusal(sgd_xy(made$x, table$y, family = binomial), "`model =`")
 })
+
+test_that("partly named columns are still matched by name", {
+  fit <- sgd_xy(cbind(made$x[, 1:2], made$x[, 3]), made$normal)
+  expect_equal(predict(fit, cbind(made$x[, 2:1], made$x[, 3])), predict(fit))
+})

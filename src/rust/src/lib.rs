@@ -16,7 +16,7 @@ use implicitsgd_core::inference::{
     Clusters, Estimates, finite_step_weights, multiply, row_norms, sandwich,
 };
 use implicitsgd_core::objective::{Objective, summarize};
-use implicitsgd_core::{Workers, available_threads};
+use implicitsgd_core::{Matrix, Workers, available_threads};
 
 use borrow::{Fields, integers, reals, words};
 use callback::Watcher;
@@ -171,6 +171,14 @@ fn rust_sandwich(problem: List, estimates: List, session: List) -> Robj {
 }
 
 #[extendr]
+fn rust_eigenvalues(matrix: Robj) -> Robj {
+    let size = matrix.nrows();
+    outputs::reals(
+        Matrix::from_column_slice(size, size, reals(&matrix)).symmetric_eigenvalues().as_slice(),
+    )
+}
+
+#[extendr]
 fn rust_encode(values: Robj) -> List {
     let (codes, firsts) = encode::encode(&values);
     list!(codes = codes, firsts = firsts)
@@ -194,6 +202,7 @@ extendr_module! {
     fn rust_multiply;
     fn rust_row_norms;
     fn rust_sandwich;
+    fn rust_eigenvalues;
     fn rust_encode;
     fn rust_fingerprint;
 }

@@ -38,6 +38,18 @@ impl<'a> RowLoss<'a> {
         Ok(RowFit { score, expected, observed, deviance: 0.0 })
     }
 
+    /// The derivative of the log of the curvature at a row's `fit`, where it has a simple form.
+    #[inline(always)]
+    pub fn skew(&self, response: f64, weight: f64, fit: RowFit) -> Option<f64> {
+        match self.glm {
+            Some(Glm::LOGISTIC) if weight > 0.0 => {
+                Some(1.0 - 2.0 * (response - fit.score / weight))
+            }
+            Some(Glm::POISSON) => Some(1.0),
+            _ => None,
+        }
+    }
+
     pub fn deviance(&mut self, response: f64, weight: f64, eta: f64) -> Result<f64> {
         Ok(self.as_block(response, weight, eta, true)?.deviance)
     }

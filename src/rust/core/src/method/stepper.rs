@@ -12,8 +12,10 @@ use crate::objective::RowTable;
 use crate::{Error, Result, Vector};
 
 const TOLERANCE: f64 = 1e-12;
+/// Keeps the series' relative error below 1e-9.
+const SERIES_TOLERANCE: f64 = 1e-9;
 /// How many steps before its use a row is asked for from memory.
-const ROWS_AHEAD: usize = 8;
+const ROWS_AHEAD: usize = 12;
 
 pub struct Stepper<'a> {
     method: Method<'a>,
@@ -214,6 +216,14 @@ impl<'a> Stepper<'a> {
         }
         if stretch <= 0.0 {
             return Ok(0.0);
+        }
+        if let Some(skew) = self.loss.skew(datum.response, datum.weight, fit) {
+            // Most steps are so short that the score's series to second order gives the root.
+            let share = 1.0 / (1.0 + stretch * fit.observed);
+            let first = stretch * fit.score * share;
+            if first * first * (1.0 - share) <= SERIES_TOLERANCE && first.abs() <= 0.1 {
+                return Ok(gain * share * (fit.score - 0.5 * skew * fit.observed * first * first));
+            }
         }
         // Other rows' steps may have put this one outside the domain. The root is inside.
         let mut from = eta;

@@ -32,17 +32,25 @@ impl Objective<'_> {
         workers.fold(
             &self.all_blocks(),
             Cost { per_row: self.design.row_cost() + 2 * columns, merged: 2 * columns },
-            || (RowReader::new(self), [0.0; BLOCK_ROWS]),
+            || (RowReader::new(self), Box::new([[0.0; BLOCK_ROWS]; 4])),
             |(reader, scratch), blocks| {
                 let mut part = (Matrix::zeros(2, columns), 0.0);
                 for block in blocks {
                     reader.load(block.clone());
                     part.1 += sum(reader.weights());
-                    for j in 0..columns {
-                        let values = reader.block.column(j, scratch);
-                        let column = Standardized { values, centre: firsts[j], scale: 1.0 };
-                        part.0[(0, j)] += project([column], reader.weights(), false)[0];
-                        part.0[(1, j)] += project([column], reader.weights(), true)[0];
+                    for first in (0..columns).step_by(4) {
+                        let mut next = first..;
+                        let four = scratch.each_mut().map(|scratch| {
+                            let j = next.next().unwrap_or_default().min(columns - 1);
+                            let values = reader.block.column(j, scratch);
+                            Standardized { values, centre: firsts[j], scale: 1.0 }
+                        });
+                        for power in 0..2 {
+                            let sums = project(four, reader.weights(), power == 1);
+                            (first..columns)
+                                .zip(sums)
+                                .for_each(|(j, sum)| part.0[(power, j)] += sum);
+                        }
                     }
                 }
                 Ok(part)
