@@ -14,7 +14,7 @@ plot_rate <- function(fit, main) {
   across <- range(limits, 20 * best, used) * c(0.6, 1.2)
   rates <- limits[[1]] * (1 + exp(seq(log(1e-4), log(across[2] / limits[[1]]), length.out = 300)))
   graphics::plot.new()
-  graphics::plot.window(across, c(1, 2 * relative(across[2])), log = "xy")
+  graphics::plot.window(across, c(1, 3 * relative(across[2])), log = "xy")
   colours <- c(plot_colours[c("guide", "accent", "line")], "black")
   graphics::abline(v = limits, lty = 2, col = colours[1:2])
   graphics::lines(rates, relative(rates), col = colours[3], lwd = 2)
@@ -28,7 +28,7 @@ plot_rate <- function(fit, main) {
   labels <- c("Variance of order 1/n above", "Explicit SGD stable below", "Optimum", "This fit")
   shown <- seq_len(3 + length(used))
   graphics::legend(
-    "bottomright",
+    "top",
     paste(labels[shown], signif(c(limits, best, used), 3)),
     lty = c(2, 2, NA, NA),
     pch = c(NA, NA, 16, 8),

@@ -22,7 +22,7 @@
 #'
 #' @section Limits:
 #' A model may have 2,147,483,647 rows and 10,000 columns, and its factors may cross into 20,000
-#' cells in all. Memory grows with the square of the number of columns, to about 6 GB at the limit.
+#' cells in all. Memory grows with the square of the number of columns: 5,000 take about 1 GB.
 #'
 #' @param formula A two-sided [formula], or a string that holds one.
 #' @param data A data frame (a tibble or a data.table too), a list or an environment. Its columns

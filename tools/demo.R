@@ -1,13 +1,15 @@
-# Which flights out of New York arrive late?
+# Which flights out of New York arrive late? Without that data: how widely is an earthquake felt?
 library(implicitsgd)
 
-flights <- subset(nycflights13::flights, !is.na(arr_delay))
-flights <- subset(flights, dest %in% names(which(table(dest) >= 30)))
-flights <- transform(flights, late = arr_delay > 15, month = factor(month), hour = factor(hour))
+if (requireNamespace("nycflights13", quietly = TRUE)) {
+  rows <- subset(nycflights13::flights, !is.na(arr_delay))
+  rows <- subset(rows, dest %in% names(which(table(dest) >= 30)))
+  rows <- transform(rows, late = arr_delay > 15, month = factor(month), hour = factor(hour))
+  call <- quote(sgd(late ~ carrier + origin + dest + month + hour + air_time, rows, "binomial"))
+} else {
+  call <- quote(sgd(stations ~ mag + depth, quakes, "poisson"))
+}
 
-seconds <- system.time(
-  fit <- sgd(late ~ carrier + origin + dest + month + hour + air_time, flights, "binomial")
-)[["elapsed"]]
-
+seconds <- system.time(fit <- eval(call))[["elapsed"]]
 print(summary(fit))
 cat(sprintf("%d rows and %d coefficients in %.3f seconds.\n", nobs(fit), fit$rank, seconds))
