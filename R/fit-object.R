@@ -80,7 +80,7 @@ warn_about_fit <- function(fit, result, response) {
       "give the trials in `weights`, or use `model = quasibinomial`."
     )
   }
-  if (is.nan(fit$dispersion)) {
+  if (is.nan(fit$dispersion) && !is.null(fit$unscaled)) {
     warn("saturated", "With as many coefficients as rows, there are no standard errors.")
   }
   if (fit$outcome == "separated") {

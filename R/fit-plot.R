@@ -40,7 +40,7 @@ plot.sgd_fit <- function(
   covariance <- if (which != "path" && which != "rate" || !is.null(x$unscaled)) {
     vcov(x, type, cluster)
   }
-  shown <- shown_coefficients(x, which, parm, level, covariance)
+  shown <- if (which != "rate") shown_coefficients(x, which, parm, level, covariance)
   unknown <- setdiff(...names(), names(graphics::par()))
   if (length(unknown) > 0) {
     abort("argument", "Unknown argument `", unknown[1], "`.")

@@ -108,7 +108,7 @@ procedure_lines <- function(fit) {
     "."
   )
   if (is.null(procedure$optimum)) {
-    return(c(ran, "A lasso has no standard errors."))
+    return(c(ran, why_no_variance(fit)))
   }
   efficiency <- unique(sprintf(
     "%.3g%%",

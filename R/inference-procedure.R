@@ -13,7 +13,7 @@ described_run <- function(run, ending, problem, control) {
       information = run$setting$information
     )
   )
-  aliased <- is.null(run$penalty) & run$standard$factors == 0
+  aliased <- !run$keeps_all & run$standard$factors == 0
   # The variance of an exact fit is still that of what is left of the start.
   dispersion <- max(
     optimum$dispersion,
@@ -97,6 +97,7 @@ linearised_run <- function(run, optimum, control) {
     kernel = weights$noise + weights$hessian_noise,
     start_left = drop(basis %*% (weights$start * from_start)),
     gap = optimum$coefficients - run$estimate,
+    first_gap = optimum$coefficients - run$start,
     information = in_step_columns(hessian, run),
     # A ridge's scores vary by the information, which is less than its Hessian.
     shrunk_root = if (!is.null(optimum$information)) {
@@ -145,6 +146,11 @@ variance_parts <- function(procedure, root, row_root = root) {
     !has_theory(procedure$method) ||
     any(left > optimum_variance) ||
     any(gap > 16 * (noise_variance + left + 0.01 * optimum_variance))
+  # Far from the optimum a loss can be so flat that the start lingers against all linear theory.
+  others <- optimum_variance + noise_variance
+  lingers <- !procedure$method$metric %in% c("rmsprop", "adam") &
+    gap > pmax(100 * others, 0.01 * procedure$first_gap^2) &
+    gap <= procedure$first_gap^2
   list(
     root = cbind(
       root,
@@ -153,7 +159,7 @@ variance_parts <- function(procedure, root, row_root = root) {
     ),
     optimum_variance = optimum_variance,
     guarded = guarded,
-    biased = isTRUE(any(pmin(left, gap) > 4 * (optimum_variance + noise_variance)))
+    biased = isTRUE(any(lingers | pmin(left, gap) > 4 * others))
   )
 }
 
@@ -234,7 +240,8 @@ random_scaling_margins <- function(fit, level) {
     abort(
       "argument",
       "`type = \"random-scaling\"` needs one pass of an averaged method, such as ",
-      "\"ai-sgd\". With more passes its intervals are far too short."
+      "\"ai-sgd\".",
+      if (isTRUE(procedure$passes > 1)) " With more passes its intervals are far too short."
     )
   }
   steps <- fit$trace$steps

@@ -62,12 +62,14 @@ vcov.sgd_fit <- function(object, type = NULL, cluster = NULL, complete = TRUE, .
 }
 
 check_has_variance <- function(fit) {
-  if (is.null(fit$unscaled)) {
-    abort(
-      "no_variance",
-      "A lasso has no valid Wald errors: its estimates are biased towards zero, ",
-      "and are not normally distributed."
-    )
+  if (is.null(fit$unscaled)) abort("no_variance", why_no_variance(fit))
+}
+
+why_no_variance <- function(fit) {
+  if (isTRUE(fit$procedure$penalty$alpha > 0)) {
+    "A lasso has no valid Wald errors: its estimates are biased towards zero, and not normal."
+  } else {
+    "There are no standard errors: the rows are too few, or leave some coefficients open."
   }
 }
 

@@ -7,40 +7,60 @@ trusted_drift <- 0.7
 # dispersion, the Hessian per row in standardised columns, and the root of its inverse's sum.
 assess_ending <- function(run, problem, frame, names, control) {
   pilot <- run$pilot
-  penalised <- !is.null(run$penalty)
-  known <- if (penalised) run$penalty$alpha > 0 else pilot$complete
-  quantized <- !penalised && !known && min(eigenvalues_of(cov2cor(pilot$information))) > 0.005
-  found <- measure(problem, run$estimate, run$standard, control, !known, quantized)
+  quantized <- !run$keeps_all &&
+    !pilot$complete &&
+    min(eigenvalues_of(cov2cor(pilot$information))) > 0.005
+  ridge <- isTRUE(run$penalty$alpha == 0)
+  informed <- ridge || !(run$keeps_all || pilot$complete)
+  found <- measure(problem, run$estimate, run$standard, control, informed, quantized)
   ending <- list(deviance = found$deviance, passes = run$passes + 1)
-  if (penalised && known) {
-    ending$optimum <- list(
-      dispersion = dispersion_from(problem, found$pearson, length(found$score))
-    )
+  if (run$keeps_all) {
+    optimum <- if (ridge) ridge_optimum(run, found, problem, control)
+    ending$passes <- ending$passes + (optimum$passes %||% 0)
+    ending$optimum <- optimum %||%
+      list(dispersion = dispersion_from(problem, found$pearson, length(found$score)))
     return(ending)
   }
-  ending$optimum <- if (!known) newton_optimum(run, found, problem, control)
-  if (is.null(ending$optimum) && penalised) {
-    refuse_divergence(run, run$steps, names)
+  optimum <- if (informed) newton_optimum(run, run$estimate, found, problem, control)
+  if (isTRUE(optimum$trusted)) {
+    return(c(ending, list(optimum = optimum)))
   }
-  if (is.null(ending$optimum)) {
-    if (!pilot$complete) {
-      pilot <- list(
-        fit = best_fit(problem, frame, names, NULL, pilot_control(control)),
-        problem = problem
-      )
-      pilot <- with_information(pilot, pilot$fit$coefficients, run$standard, control)
-      ending$passes <- ending$passes + pilot$fit$passes + 1
-    }
-    ending$optimum <- c(
-      pilot$fit[c("coefficients", "root", "refined", "distance", "outcome", "shares")],
-      list(dispersion = pilot$dispersion, hessian = pilot$information)
+  if (!pilot$complete) {
+    pilot <- list(
+      fit = best_fit(problem, frame, names, NULL, pilot_control(control)),
+      problem = problem
     )
+    pilot <- with_information(pilot, pilot$fit$coefficients, run$standard, control)
+    ending$passes <- ending$passes + pilot$fit$passes + 1
   }
+  ending$optimum <- c(
+    pilot$fit[c("coefficients", "root", "refined", "distance", "outcome", "shares")],
+    list(dispersion = pilot$dispersion, hessian = pilot$information)
+  )
   ending
 }
 
-# The optimum by one Newton step from the estimate, or NULL where that is not to be trusted.
-newton_optimum <- function(run, found, problem, control) {
+# Damped Newton steps from the start, if one from the estimate will not do. NULL where the
+# penalised optimum is not unique, or has no residual freedom.
+ridge_optimum <- function(run, found, problem, control) {
+  at <- run$estimate
+  for (passes in 0:40) {
+    optimum <- newton_optimum(run, at, found, problem, control)
+    if (isTRUE(optimum$trusted)) {
+      return(if (!is.nan(optimum$dispersion)) c(optimum, passes = passes))
+    }
+    if (passes > 0 && is.null(optimum)) {
+      return(NULL)
+    }
+    # A step that leaves the link's domain has no drift to measure.
+    share <- 1 / max(1, if (isTRUE(optimum$drift >= 0)) optimum$drift else 5)
+    at <- if (passes == 0) run$start else at + share * (optimum$coefficients - at)
+    found <- measure(problem, at, run$standard, control)
+  }
+}
+
+# The optimum by one Newton step from `at`, where a pass has `found` the derivatives.
+newton_optimum <- function(run, at, found, problem, control) {
   rows <- row_count(problem$design)
   ridge <- rows * ridge_curvature(run, run$standard)
   factorize <- function(matrix) tryCatch(chol(matrix + ridge), error = function(error) NULL)
@@ -49,24 +69,20 @@ newton_optimum <- function(run, found, problem, control) {
   if (!is.finite(found$deviance) || is.null(factor) || is.null(newton)) {
     return(NULL)
   }
-  score <- found$score - drop(ridge %*% to_scaled(run$standard, run$estimate))
+  score <- found$score - drop(ridge %*% to_scaled(run$standard, at))
   step <- backsolve(newton, backsolve(newton, score, transpose = TRUE))
-  coefficients <- run$estimate + to_user(run$standard, step)
-  drift <- sampled_drift(run$pilot$problem, run$estimate, coefficients, control)
-  if (is.null(run$penalty) && !isTRUE(drift <= trusted_drift)) {
-    return(NULL)
-  }
-
+  coefficients <- at + to_user(run$standard, step)
+  drift <- sampled_drift(run$pilot$problem, at, coefficients, control)
   gain <- sum(step * score)
-  # For least squares, the residuals at the optimum follow; a difference of large sums would not do.
-  pearson <- found$pearson - if (isTRUE(drift == 0) && is.null(run$penalty)) gain else 0
-  if (pearson < 1e-3 * found$pearson) {
-    return(NULL)
-  }
+  # For least squares the residuals at the optimum follow, unless the difference is all rounding.
+  fall <- 2 * sum(step * found$score) - sum(step * (found$expected %*% step))
+  pearson <- max(found$pearson - if (isTRUE(drift == 0)) fall else 0, 0)
   dispersion <- dispersion_from(problem, pearson, length(step))
   list(
     coefficients = coefficients,
     distance = sqrt(gain / dispersion) * (expm1(drift) + 1e-3),
+    drift = drift,
+    trusted = drift <= trusted_drift && pearson >= 1e-3 * found$pearson,
     outcome = "converged",
     dispersion = dispersion,
     hessian = (found$expected + ridge) / rows,

@@ -1,5 +1,5 @@
 # What a named method needs to know before it runs: the null model, and the information. The
-# latter comes from a default fit to a sample of the rows. The method never starts from that fit.
+# latter comes from a default fit to a sample of the rows.
 
 pilot_rows <- 4000
 pilot_rows_per_column <- 40

@@ -63,11 +63,35 @@ default_rate <- function(method, eigenvalues, setting) {
   noise <- 1 / mean(eigenvalues)
   if (method$metric == "adagrad") {
     forgetting <- (2 + log1p(travel / noise * sqrt(steps))) / (2 * least * sqrt(steps))
-    return(power_rate(inertia * max(min(forgetting, noise), travel / steps^0.25 / 2), 0))
+    # The large scores on the way stay in the metric, and shorten all later steps.
+    arriving <- max(steps^-0.25 / 2, min(1, sqrt(16 * (noise * least)^-1.5 / steps)))
+    return(power_rate(inertia * max(min(forgetting, noise), travel * arriving), 0))
   }
   longest <- max(noise / (10 * sqrt(length(eigenvalues))), 30 * travel / steps) /
     setting$caution^0.25
   power_rate(inertia * max(2 * gamma1, 5 * travel), exponent, 1 / (inertia * longest))
+}
+
+# About how many standard errors lie between the start and the optimum.
+errors_to_travel <- function(setting) {
+  max(abs(setting$travel)) *
+    sqrt(setting$rows * mean(diag(setting$information)) / setting$dispersion)
+}
+
+# Averages and adaptive metrics never forget their first steps, and second-order methods keep
+# their prior. Would that leave half a standard error of the start?
+is_start_too_far <- function(method, setting) {
+  if (method$metric == "identity" && !method$average) {
+    return(FALSE)
+  }
+  eigenvalues <- eigenvalues_of(setting$information)
+  held_back <- if (method$metric == "information") {
+    default_prior(method, setting)
+  } else {
+    max(sum(eigenvalues), setting$hazards$stiffness, na.rm = TRUE) * setting$hazards$roughness
+  }
+  errors_to_travel(setting) * held_back / least_eigenvalue(eigenvalues, setting$steps) >
+    0.5 * setting$steps
 }
 
 # For the identity metric. With rates held below 1 / damping, forgetting the start takes about
@@ -75,8 +99,7 @@ default_rate <- function(method, eigenvalues, setting) {
 plain_rate <- function(method, eigenvalues, gamma1, setting) {
   least <- least_eigenvalue(eigenvalues, setting$steps)
   stiffness <- max(sum(eigenvalues), setting$hazards$stiffness, na.rm = TRUE)
-  errors_away <- max(abs(setting$travel)) *
-    sqrt(setting$rows * mean(eigenvalues) / setting$dispersion)
+  errors_away <- errors_to_travel(setting)
   needed <- if (method$update == "explicit") stiffness * setting$hazards$roughness else 0
   # The early steps of an average stay in it, so they should stay where the loss is near quadratic.
   wanted <- (needed + 3 * method$average * stiffness) * setting$caution

@@ -20,14 +20,20 @@ prepare_run <- function(procedure, problem, frame, names, start, control) {
   null <- fit_null(problem, control)
   pilot <- run_pilot(problem, frame, standard, names, control)
   penalty <- procedure$penalty
-  if (is.null(penalty)) {
+  # With a penalty, or fewer rows than columns, no column is dropped as redundant.
+  keeps_all <- !is.null(penalty) || problem$response$summary$used_rows < length(names)
+  if (!keeps_all) {
     standard$factors[pilot$fit$aliased] <- 0
   }
   if (!any(standard$factors != 0)) {
     abort("argument", "The model has no coefficient to take steps on.")
   }
+  given_start <- !is.null(start)
   start <- start %||% default_start(null, pilot, length(names))
-  at <- if (is.null(penalty) || pilot$fit$outcome == "converged") pilot$fit$coefficients else start
+  if (!keeps_all) {
+    start <- without_aliases(start, pilot$fit)
+  }
+  at <- if (!keeps_all || pilot$fit$outcome == "converged") pilot$fit$coefficients else start
   pilot <- with_information(pilot, at, standard, control)
   run <- c(
     procedure,
@@ -37,6 +43,7 @@ prepare_run <- function(procedure, problem, frame, names, start, control) {
       null = null,
       pilot = pilot,
       start = start,
+      keeps_all = keeps_all,
       passes = control$passes %||% 1,
       order = control$order,
       weights = if (!is.null(penalty)) {
@@ -47,6 +54,11 @@ prepare_run <- function(procedure, problem, frame, names, start, control) {
   run$steps <- run$passes * row_count(problem$design)
   run$untuned <- is.null(run$rate)
   run$setting <- rate_setting(run, problem, control)
+  usable_pilot <- pilot$fit$outcome == "converged" && !keeps_all
+  if (run$untuned && !given_start && usable_pilot && is_start_too_far(run$method, run$setting)) {
+    run$start <- pilot$coefficients
+    run$setting$travel[] <- 0
+  }
   run$rate <- settled_rate(run$rate, run$method, run$setting)
   run
 }
@@ -57,6 +69,15 @@ default_start <- function(null, pilot, columns) {
     return(pilot$fit$coefficients)
   }
   c(null$coefficients, numeric(columns - length(null$coefficients)))
+}
+
+# The same predictor, with nothing on the redundant columns.
+without_aliases <- function(coefficients, fit) {
+  if (!any(fit$aliased)) {
+    return(coefficients)
+  }
+  shares <- solve(fit$aliases[fit$aliased, , drop = FALSE], coefficients[fit$aliased], tol = 0)
+  drop(coefficients - fit$aliases %*% shares)
 }
 
 # The ridge penalty's part of the Hessian per row, in a scaling's columns.
@@ -125,17 +146,26 @@ take_steps <- function(run, problem, control) {
   run
 }
 
-check_not_run_away <- function(run, deviance, problem, names, control) {
-  usual <- max(run$null$deviance, 0, na.rm = TRUE)
-  if (run$method$update == "implicit" || isTRUE(deviance <= runaway_deviance * usual)) {
-    return()
+has_run_away <- function(run, deviance, problem, control) {
+  # A loss that is nearly linear far out, like Poisson's below, hides a runaway from the deviance.
+  gaps <- abs(to_scaled(run$standard, cbind(run$estimate, run$start) - run$pilot$coefficients))
+  one_row <- sqrt(run$setting$dispersion / mean(diag(run$pilot$information)))
+  if (isTRUE(max(gaps[, 1]) > runaway_deviance^(2 / 3) * (max(gaps[, 2]) + one_row))) {
+    return(TRUE)
+  }
+  if (isTRUE(deviance <= runaway_deviance * max(run$null$deviance, 0, na.rm = TRUE))) {
+    return(FALSE)
   }
   # NaN means a mean outside the family's range, which a warning reports.
   if (is.nan(deviance) && run$setting$caution > 1) {
-    return()
+    return(FALSE)
   }
   at_start <- measure(problem, run$start, run$standard, control, information = FALSE)$deviance
-  if (isTRUE(deviance <= runaway_deviance * max(at_start, 1e-20))) {
+  !isTRUE(deviance <= runaway_deviance * max(at_start, 1e-20))
+}
+
+check_not_run_away <- function(run, deviance, problem, names, control) {
+  if (run$method$update == "implicit" || !has_run_away(run, deviance, problem, control)) {
     return()
   }
   moves <- colSums(abs(to_scaled(run$standard, run$trace$path - run$start)))
@@ -145,7 +175,12 @@ check_not_run_away <- function(run, deviance, problem, names, control) {
 refuse_divergence <- function(run, step, names) {
   method <- run$method
   limit <- 2 / max(metric_eigenvalues(method, run$setting))
-  advice <- if (method$update == "explicit") {
+  advice <- if (method$update == "explicit" && method$metric == "information") {
+    c(
+      "An explicit step overshoots where the curvature changes along it. The implicit method has ",
+      "no such limit: use `method = \"second-order\"`."
+    )
+  } else if (method$update == "explicit") {
     c(
       "Explicit steps are stable only at rates below about ",
       format(limit, digits = 3),

@@ -42,8 +42,9 @@
 #' @param penalty `NULL`, or for a named method the result of [penalty_elastic()] or its like.
 #' @param rate `NULL` to choose it from the data, or for a named method the result of
 #'   [rate_power()] or its like.
-#' @param start `NULL` for the null model, or a numeric vector with a first value for each
-#'   coefficient, or one number for all.
+#' @param start `NULL`, or a numeric vector with a first value for each coefficient, or one number
+#'   for all. `NULL` means the null model. But where an untuned named method could not forget so
+#'   distant a start, it begins at its pilot fit.
 #' @param control The result of [sgd_control()].
 #' @return A list of class `sgd_fit`. Besides the [methods][sgd_fit] of a `glm()` fit, it has
 #'   \describe{

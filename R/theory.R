@@ -166,7 +166,7 @@ as_symmetric <- function(matrix, name, size = NULL, definite = TRUE) {
   if (valid) {
     storage.mode(matrix) <- "double"
     values <- eigen(matrix, symmetric = TRUE, only.values = TRUE)$values
-    valid <- min(values) > if (definite) 0 else -1e-8 * max(values, 1e-300)
+    valid <- min(values) > max(values, 1e-300) * if (definite) 1e-15 * nrow(matrix) else -1e-8
   }
   if (!valid) {
     shape <- if (!is.null(size)) paste(" with", size, "rows")

@@ -55,7 +55,7 @@ test_that("Ctrl-C stops a fit inside Rust, and R stays usable", {
     interrupting <- function(...) {
       show <- function(...) {
         asked <<- asked + 1
-        system(paste("(sleep 0.02; kill -INT", Sys.getpid(), ") &"))
+        tools::pskill(Sys.getpid(), tools::SIGINT)
       }
       list(show = show, clear = function() NULL)
     }

@@ -6,7 +6,7 @@ test_that("fits of format 1 open, and give what they gave", {
 
   expect_like_glm(saved$auto, reference)
   expect_equal(residuals(saved$auto), residuals(reference))
-  expect_identical(
+  expect_equal(
     coef(update(saved$auto, . ~ wool)),
     coef(sgd(breaks ~ wool, warpbreaks, poisson))
   )

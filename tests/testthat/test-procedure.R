@@ -155,7 +155,7 @@ test_that("proximal steps reach the penalised optimum", {
   ridge <- 0.5 / (sd(y) * sqrt(399 / 400))
   expected <- solve(crossprod(z) / 400 + diag(ridge, 5), crossprod(z, y) / 400) / spreads
   control <- sgd_control(200)
-  for (method in c("explicit", "implicit")) {
+  for (method in c("explicit", "implicit", "nesterov")) {
     fit <- sgd_xy(x, y, method = method, penalty = penalty_ridge(0.5), control = control)
     expect_lt(max(abs(coef(fit)[-1] - expected) * spreads), 0.005)
     expect_true(all(errors_of(fit) < errors_of(lm(y ~ x)) * 1.2))
@@ -168,5 +168,63 @@ test_that("proximal steps reach the penalised optimum", {
     expect_lt(max(abs(coef(fit)[5:6])), 0.005)
   }
   expect_refusal(vcov(fit), "Wald", "sgd_error_no_variance")
-  expect_output(print(summary(fit)), "Estimate\n.*no standard errors")
+  expect_output(print(summary(fit)), "Estimate\n.*no valid Wald errors")
+})
+
+test_that("fewer rows than columns give the procedure's own iterate, and no variance", {
+  fit <- expect_no_warning(sgd_xy(
+    rbind(1:2),
+    3,
+    method = "implicit",
+    intercept = FALSE,
+    rate = rate_power(1),
+    control = as_given()
+  ))
+  expect_equal(unname(coef(fit)), c(0.5, 1))
+  expect_refusal(vcov(fit), "too few", "sgd_error_no_variance")
+})
+
+test_that("a start on a redundant column counts", {
+  table <- mixed_table(200)
+  fit <- suppressWarnings(sgd(z ~ x + I(2 * x), table, method = "implicit", start = c(1, 0, 0.5)))
+  expect_equal(sgd_trace(fit)$estimate[1:3], c(1, 1, NA))
+})
+
+test_that("a strong signal needs no tuning either", {
+  withr::local_seed(1)
+  table <- transform(mixed_table(2000), y = 50 * x - 30 * z + rnorm(2000))
+  reference <- glm(y ~ x + z, gaussian, table)
+  for (method in setdiff(method_names, "rmsprop")) {
+    expect_lt(gap_to(coef(expect_no_warning(sgd(y ~ x + z, table, method = method))), reference), 5)
+  }
+})
+
+test_that("a start far out on a flat loss gives a warning, and a runaway from one an error", {
+  withr::local_seed(1)
+  table <- mixed_table(2000)
+  expect_warning(sgd(binary ~ z, table, "binomial", "implicit", start = c(-30, 30)), "start")
+  for (run in 1:4) {
+    expect_refusal(
+      sgd(count ~ z, table, "poisson", "asgd", start = c(20, 5)),
+      "step",
+      "sgd_error_diverged"
+    )
+  }
+})
+
+test_that("after a poor ridge run, the variance is still measured from the optimum", {
+  withr::local_seed(1)
+  table <- mixed_table(2000)
+  run <- function(...) {
+    sgd(count ~ x + z, table, "poisson", "implicit", penalty = penalty_ridge(1e-3), ...)
+  }
+  poor <- suppressWarnings(run(rate = rate_constant(1e12)))
+  expect_lt(max(abs(coef(poor) - coef(run())) / errors_of(poor)), 3)
+  open <- sgd(
+    z ~ x + I(2 * x) + w,
+    table,
+    method = "implicit",
+    penalty = penalty_ridge(0.1, c(0, 0, 1))
+  )
+  expect_true(all(is.finite(coef(open))))
 })

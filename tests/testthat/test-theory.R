@@ -45,6 +45,7 @@ test_that("a fit stands for the information of the columns that steps are taken 
 test_that("what is no information is refused", {
   expect_refusal(optimal_rate(rbind(1:2, 3:4)), "symmetric")
   expect_refusal(rate_limits(diag(c(1, 0))), "positive definite")
+  expect_refusal(optimal_rate(crossprod(matrix(1:6, 2))), "positive definite")
   expect_refusal(sgd_variance(diag(2)), "`gamma1`")
   expect_refusal(sgd_variance(diag(2), 1, metric = diag(3)), "`metric`.*2 rows")
   expect_refusal(sgd_variance(diag(2), 1, "adam"), "no limit formula")

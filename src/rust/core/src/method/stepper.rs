@@ -191,7 +191,13 @@ impl<'a> Stepper<'a> {
         } else {
             0.0
         };
-        let (rate, diagonal) = (rate / (1.0 + rate * damping), &self.metric.diagonal);
+        // Momentum repeats each loss step; Adam's takes a mean instead.
+        let repeats = if self.method.metric == Metric::Adam {
+            1.0
+        } else {
+            1.0 / (1.0 - self.method.momentum)
+        };
+        let (rate, diagonal) = (repeats / (1.0 / rate + damping), &self.metric.diagonal);
         zip_rows(&mut self.theta, diagonal, lasso, |theta: f64, scale, weight| {
             (theta.abs() - rate * scale * weight).max(0.0).copysign(theta)
         });
@@ -212,7 +218,7 @@ impl<'a> Stepper<'a> {
     ) -> Result<f64> {
         let (stretch, shape) = (gain * reach, self.loss.shape());
         if shape == Shape::Quadratic {
-            return Ok(gain * fit.score / (1.0 + stretch * datum.weight));
+            return Ok(fit.score / (1.0 / gain + reach * datum.weight));
         }
         if stretch <= 0.0 {
             return Ok(0.0);
