@@ -49,6 +49,10 @@ test_that("Ctrl-C stops a fit inside Rust, and R stays usable", {
   skip_on_os("windows")
   seen <- in_fresh_process(function() {
     namespace <- asNamespace("implicitsgd")
+    signalled <- function() tools::pskill(Sys.getpid(), tools::SIGINT) && is.null(Sys.sleep(0))
+    if (tryCatch(signalled(), interrupt = function(condition) FALSE)) {
+      return(NULL)
+    }
     x <- matrix(runif(6e6), ncol = 1500)
     # The progress line is the one place where R runs during a pass.
     asked <- 0
@@ -67,6 +71,7 @@ test_that("Ctrl-C stops a fit inside Rust, and R stays usable", {
     )
     list(ending = ending, asked = asked, after = coef(implicitsgd::sgd(mpg ~ wt, mtcars)))
   })
+  skip_if(is.null(seen), "R was started with SIGINT ignored")
   expect_identical(seen$ending, "interrupted")
   expect_identical(seen$asked, 1)
   expect_equal(seen$after, coef(lm(mpg ~ wt, mtcars)))
