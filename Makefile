@@ -37,4 +37,4 @@ bench:
 	$(with) bench Rscript bench/compare.R $(ARGS)
 
 clean:
-	rm -rf .build src/rust/target src/*.o src/*.a src/*.so
+	rm -rf .build src/rust/target src/*.o src/*.so

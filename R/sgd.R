@@ -100,13 +100,9 @@ sgd <- function(
   if (!missing(data) && is.environment(data)) {
     environment(terms) <- data
   }
-  for (name in data_masked[vapply(data_masked, function(name) is_dotted(call[[name]]), NA)]) {
-    # Only the argument itself knows where it was written. As in glm(), that place comes first.
-    value <- tryCatch(list(get(name)), error = function(error) NULL)
-    if (!is.null(value) && !is.function(value[[1]])) {
-      environment(terms) <- new.env(parent = environment(terms))
-      masked[name] <- list(bound_value(value[[1]], name, environment(terms)))
-    }
+  if (any(lengths(masked) > 0)) {
+    environment(terms) <- new.env(parent = environment(terms))
+    masked <- with_dotted_values(masked, call, environment(), environment(terms))
   }
   action <- if (missing(na.action)) getOption("na.action", "na.omit") else na.action
 
@@ -147,6 +143,18 @@ sgd <- function(
     control = control
   )
   `class<-`(with_private_scope(fit, terms, arguments, masked, caller), "sgd_fit")
+}
+
+# Of an argument that came through a wrapper's `...`, only its promise knows where it was written.
+# As in glm(), that place comes before the data. Its value is then bound in `env`.
+with_dotted_values <- function(masked, call, frame, env) {
+  for (name in names(masked)) {
+    value <- if (is_dotted(call[[name]])) tryCatch(list(get(name, frame)), error = function(e) NULL)
+    if (!is.null(value) && !is.function(value[[1]])) {
+      masked[name] <- list(bound_value(value[[1]], name, env))
+    }
+  }
+  masked
 }
 
 model_terms <- function(formula, data, caller) {
