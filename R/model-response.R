@@ -188,6 +188,9 @@ refuse_weights <- function(frame) {
 # The link of the mean response. Where the link cannot take that mean (all counts are zero, say),
 # the link of a value near it; `exact` tells which.
 typical_mean <- function(summary, family) {
+  if (!is.null(attr(family, "native")) && summary$mean > 0 && summary$range[1] < summary$range[2]) {
+    return(list(predictor = family$linkfun(summary$mean), exact = TRUE))
+  }
   nudge <- 0.5 / (summary$used_rows + 1)
   means <- c(summary$mean, summary$mean * (1 - 2 * nudge) + nudge, max(abs(summary$range)))
   suppressWarnings(in_family({

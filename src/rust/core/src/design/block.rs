@@ -185,8 +185,13 @@ impl<'d, 'a> Block<'d, 'a> {
                 combine(waiting.map(|j| self.dense(j)), waiting.map(|j| dense_part[j]), out);
             }
         }
-        for &j in &waiting[..count] {
-            combine([self.dense(j)], [dense_part[j]], out);
+        if count == 1 {
+            combine([self.dense(waiting[0])], [dense_part[waiting[0]]], out);
+        } else if count > 1 {
+            // Two or three columns also read faster together.
+            let columns = std::array::from_fn(|k| self.dense(waiting[k.min(count - 1)]));
+            let coefficient = |k| if k < count { dense_part[waiting[k]] } else { 0.0 };
+            combine::<4>(columns, std::array::from_fn(coefficient), out);
         }
         for (g, group) in self.design.groups.iter().enumerate() {
             let table = &cell_part[group.first_slot..][..group.cells];
@@ -211,14 +216,14 @@ impl<'d, 'a> Block<'d, 'a> {
 
     /// Adds the weighted sum of each dense column, or of its square, to `out`.
     pub fn add_dense_sums(&self, weights: &[f64], squared: bool, out: &mut [f64]) {
-        let (fours, rest) = out.as_chunks_mut::<4>();
-        for (k, out) in fours.iter_mut().enumerate() {
-            let columns = std::array::from_fn(|i| self.dense(4 * k + i));
-            let sums = project::<4>(columns, weights, squared);
-            out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
-        }
-        for (j, out) in (4 * fours.len()..).zip(rest) {
-            *out += project([self.dense(j)], weights, squared)[0];
+        for (first, out) in (0..).step_by(4).zip(out.chunks_mut(4)) {
+            if let [only] = out {
+                *only += project([self.dense(first)], weights, squared)[0];
+            } else {
+                let columns = std::array::from_fn(|k| self.dense(first + k.min(out.len() - 1)));
+                let sums = project::<4>(columns, weights, squared);
+                out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+            }
         }
     }
 

@@ -28,6 +28,8 @@ const SURPRISE: f64 = 4.0;
 /// The implicit equation is solved on this many of a batch's rows. They stand for the others in
 /// the change of the score along the step; the score itself comes from all.
 const LINE_ROWS: usize = 2048;
+/// With more columns than this, half as many, as one thread reads them.
+const WIDE: usize = 200;
 const LINE_ACCURACY: Accuracy = Accuracy { tolerance: 0.02, self_concordant: false };
 
 /// Where the pass ended, and what it learnt.
@@ -66,7 +68,9 @@ pub fn implicit_pass(
     let exact_rows = if objective.is_linear() || design.has_groups() {
         rows
     } else {
-        (EXACT_ROWS_PER_COLUMN * columns).max(FREE_WORK / exact_cost)
+        // With few rows for each column, a further correction is cheaper than the second half.
+        let most = EXACT_ROWS_PER_COLUMN * columns;
+        (rows / 8).clamp(most / 2, most).max(FREE_WORK / exact_cost)
     };
     // A batch should cost more than the factorisation that follows it.
     let factor_cost = columns.pow(3) / 20 + 30 * columns.pow(2);
@@ -78,7 +82,12 @@ pub fn implicit_pass(
         last_step: Vector::zeros(columns),
         information: Matrix::zeros(columns, columns),
         factor: None,
-        precision: Precision::Double,
+        // A linear model keeps its `A`, so its first batch must show that quantizing will do.
+        precision: if objective.repays_quantizing() && !objective.is_linear() {
+            Precision::Quantized
+        } else {
+            Precision::Double
+        },
         sums: Sums::default(),
         score: Vector::zeros(columns),
     };
@@ -187,7 +196,15 @@ impl Learner<'_, '_> {
         resistance: f64,
     ) -> Result<()> {
         let rows: usize = batch.iter().map(Range::len).sum();
-        let sample: Vec<_> = batch.iter().step_by(rows.div_ceil(LINE_ROWS)).cloned().collect();
+        let sample: Vec<_> = batch
+            .iter()
+            .step_by(rows.div_ceil(if self.pass.theta.len() > WIDE {
+                LINE_ROWS / 2
+            } else {
+                LINE_ROWS
+            }))
+            .cloned()
+            .collect();
         let (mut line, first) = Line::new(self.objective, &sample, &self.pass.theta, direction)?;
         // Curvature that the sample does not account for, as in rare levels, counts as constant.
         let (curvature, by_rows) = (gain - resistance, rows as f64 / line.rows() as f64);
@@ -211,9 +228,12 @@ impl Learner<'_, '_> {
     }
 
     fn choose_precision(&mut self) {
-        if self.pass.factor.as_ref().is_some_and(|f| f.magnification() <= QUANTIZED_MAGNIFICATION) {
-            self.pass.precision = Precision::Quantized;
-        }
+        let sound = |factor: &Cholesky| {
+            factor.keeps_all_but(&vec![false; factor.size()])
+                && factor.magnification() <= QUANTIZED_MAGNIFICATION
+        };
+        let enough = self.pass.factor.as_ref().is_some_and(sound);
+        self.pass.precision = if enough { Precision::Quantized } else { Precision::Double };
     }
 }
 
