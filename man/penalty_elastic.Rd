@@ -34,6 +34,8 @@ The scale is glmnet's. The objective is the mean negative log-likelihood plus
 columns. The intercept is free. For a Gaussian model, the ridge part is divided by the
 response's standard deviation.
 
+RMSProp's fixed point is biased, with a penalty as without.
+
 A lasso has no valid Wald errors, so its fit has no variance. A ridge fit's variance is that
 about the penalised optimum, and leaves out the penalty's bias.
 }

@@ -60,8 +60,9 @@ such as \code{"implicit"} or \code{"ai-sgd"}. Or the result of \code{\link[=sgd_
 \item{rate}{\code{NULL} to choose it from the data, or for a named method the result of
 \code{\link[=rate_power]{rate_power()}} or its like.}
 
-\item{start}{\code{NULL} for the null model, or a numeric vector with a first value for each
-coefficient, or one number for all.}
+\item{start}{\code{NULL}, or a numeric vector with a first value for each coefficient, or one number
+for all. \code{NULL} means the null model. But where an untuned named method could not forget so
+distant a start, it begins at its pilot fit.}
 
 \item{control}{The result of \code{\link[=sgd_control]{sgd_control()}}.}
 
@@ -119,7 +120,7 @@ ones determine gets the coefficient \code{NA}, as in \code{glm()}.
 \section{Limits}{
 
 A model may have 2,147,483,647 rows and 10,000 columns, and its factors may cross into 20,000
-cells in all. Memory grows with the square of the number of columns, to about 6 GB at the limit.
+cells in all. Memory grows with the square of the number of columns: 5,000 take about 1 GB.
 }
 
 \examples{
