@@ -17,7 +17,7 @@ described_run <- function(run, ending, problem, control) {
   # The variance of an exact fit is still that of what is left of the start.
   dispersion <- max(
     optimum$dispersion,
-    1e-30 * run$null$deviance / procedure$rows,
+    if (is.finite(run$null$deviance)) 1e-30 * run$null$deviance / procedure$rows,
     1e-280,
     na.rm = !is.nan(optimum$dispersion)
   )

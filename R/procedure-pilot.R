@@ -56,6 +56,13 @@ run_pilot <- function(problem, frame, standard, names, control) {
 # Adds the information per row and the dispersion, at `coefficients`.
 with_information <- function(pilot, coefficients, standard, control) {
   found <- measure(pilot$problem, coefficients, standard, control)
+  if (!is.finite(found$deviance) || !all(is.finite(found$expected))) {
+    abort(
+      "start",
+      "The likelihood is highest at the edge of the means that the link allows, where ",
+      "a named method has no rate or variance. Use another link, or give a `start` inside."
+    )
+  }
   pilot$coefficients <- coefficients
   pilot$information <- found$expected / row_count(pilot$problem$design)
   pilot$dispersion <- dispersion_from(pilot$problem, found$pearson, ncol(found$expected))

@@ -19,6 +19,10 @@ prepare_run <- function(procedure, problem, frame, names, start, control) {
     start <- without_aliases(start, pilot$fit)
   }
   at <- if (!keeps_all || pilot$fit$outcome == "converged") pilot$fit$coefficients else start
+  if (pilot$fit$outcome %in% c("boundary", "stalled")) {
+    # At the edge of the link's domain the information is infinite.
+    at <- 0.9 * at + 0.1 * start
+  }
   pilot <- with_information(pilot, at, standard, control)
   run <- c(
     procedure,

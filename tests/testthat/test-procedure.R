@@ -228,3 +228,10 @@ test_that("after a poor ridge run, the variance is still measured from the optim
   )
   expect_true(all(is.finite(coef(open))))
 })
+
+test_that("an optimum at the edge of the link's range gives a finite run and a warning", {
+  withr::local_seed(1)
+  table <- transform(mixed_table(300), count = replace(count, g == "b", 0))
+  expect_warning(fit <- sgd(count ~ g, table, poisson("identity"), "implicit"), "edge")
+  expect_true(all(is.finite(c(coef(fit), vcov(fit)))))
+})
