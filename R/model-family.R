@@ -96,6 +96,8 @@ standard_twin <- function(family) {
   }
 }
 
+is_linear <- function(family) family$family == "gaussian" && family$link == "identity"
+
 # NULL where the dispersion is estimated.
 fixed_dispersion <- function(family) {
   if (is_number(family$dispersion)) {

@@ -87,9 +87,7 @@ in_step_columns <- function(information, run) {
 rate_setting <- function(run, problem, control) {
   pilot <- run$pilot
   information <- in_step_columns(pilot$information, run) + ridge_curvature(run, run$scaling)
-  unrestricted <- problem$family$link %in%
-    c(probability_links, "log") ||
-    problem$family$family == "gaussian" && problem$family$link == "identity"
+  unrestricted <- problem$family$link %in% c(probability_links, "log") || is_linear(problem$family)
   list(
     information = information,
     steps = run$steps,

@@ -72,6 +72,11 @@ default_rate <- function(method, eigenvalues, setting) {
   power_rate(inertia * max(2 * gamma1, 5 * travel), exponent, 1 / (inertia * longest))
 }
 
+# The pilot's measure, which is never taken as less than the trace of the information.
+row_stiffness <- function(eigenvalues, setting) {
+  max(sum(eigenvalues), setting$hazards$stiffness, na.rm = TRUE)
+}
+
 # About how many standard errors lie between the start and the optimum.
 errors_to_travel <- function(setting) {
   max(abs(setting$travel)) *
@@ -88,7 +93,7 @@ is_start_too_far <- function(method, setting) {
   held_back <- if (method$metric == "information") {
     default_prior(method, setting)
   } else {
-    max(sum(eigenvalues), setting$hazards$stiffness, na.rm = TRUE) * setting$hazards$roughness
+    row_stiffness(eigenvalues, setting) * setting$hazards$roughness
   }
   errors_to_travel(setting) * held_back / least_eigenvalue(eigenvalues, setting$steps) >
     0.5 * setting$steps
@@ -98,7 +103,7 @@ is_start_too_far <- function(method, setting) {
 # damping / least steps, and a run keeps that share of its steps of it.
 plain_rate <- function(method, eigenvalues, gamma1, setting) {
   least <- least_eigenvalue(eigenvalues, setting$steps)
-  stiffness <- max(sum(eigenvalues), setting$hazards$stiffness, na.rm = TRUE)
+  stiffness <- row_stiffness(eigenvalues, setting)
   errors_away <- errors_to_travel(setting)
   needed <- if (method$update == "explicit") stiffness * setting$hazards$roughness else 0
   # The early steps of an average stay in it, so they should stay where the loss is near quadratic.

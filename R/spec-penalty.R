@@ -59,7 +59,7 @@ penalty_weights <- function(penalty, problem, spreads, null_deviance) {
     weight_sum /
     row_count(problem$design) *
     c(if (intercept) 0, factors / mean(factors))
-  linear <- problem$family$family == "gaussian" && problem$family$link == "identity"
+  linear <- is_linear(problem$family)
   response_spread <- if (linear && null_deviance > 0) sqrt(null_deviance / weight_sum) else 1
   list(
     lasso = strength * penalty$alpha * spreads,
