@@ -8,12 +8,13 @@ set -eu
 
 group=$1
 shift
-tests="testthat bit64 callr data.table haven MASS nycflights13 sandwich statmod tibble withr"
+tests="testthat AER bit64 callr data.table ergm glmnet gmm haven igraph MASS Matrix network nnet"
+tests="$tests nycflights13 quantreg sandwich statmod survival tibble withr"
 case $group in
   demo) packages="nycflights13" ;;
   test) packages=$tests ;;
   develop) packages="$tests knitr lintr rmarkdown roxygen2" ;;
-  bench) packages="AER callr fastglm fixest nycflights13 speedglm" ;;
+  bench) packages="$tests conquer fastglm fixest speedglm" ;;
   *) echo "Unknown group: $group" >&2; exit 2 ;;
 esac
 

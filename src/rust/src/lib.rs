@@ -1,12 +1,16 @@
 //! The functions that R calls. Each converts its arguments, calls the core, and returns a failure
 //! as a value: extendr would use the text of an error as a printf format.
 
+mod approx;
 mod borrow;
 mod callback;
 mod encode;
 mod inputs;
 mod outputs;
+mod penalized;
 mod procedure;
+mod simulation;
+mod wide;
 
 use extendr_api::prelude::*;
 use implicitsgd_core::data::{fingerprint, survey};
@@ -191,6 +195,10 @@ fn rust_fingerprint(values: Robj) -> f64 {
 
 extendr_module! {
     mod implicitsgd;
+    use approx;
+    use penalized;
+    use simulation;
+    use wide;
     fn rust_cores;
     fn rust_survey;
     fn rust_summarize;

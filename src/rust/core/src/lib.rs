@@ -4,6 +4,7 @@
 //! `fit`, `inference` → `method`, `objective` → `loss`, `design` → `data`, `linalg`, `kernels`.
 #![deny(unsafe_code)]
 
+pub mod approx;
 pub mod data;
 pub mod design;
 mod error;
@@ -15,6 +16,9 @@ pub mod loss;
 pub mod method;
 pub mod objective;
 mod parallel;
+pub mod penalized;
+pub mod simulation;
+pub mod wide;
 
 pub use error::{Error, Result};
 pub use parallel::{Monitor, Unwatched, Workers, available_threads};

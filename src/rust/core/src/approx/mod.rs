@@ -1,0 +1,1 @@
+//! Roots and quantiles by stochastic approximation.

@@ -1,0 +1,1 @@
+//! Penalised fits and their paths.

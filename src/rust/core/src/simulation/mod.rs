@@ -1,0 +1,1 @@
+//! Likelihoods that can only be simulated.

@@ -1,0 +1,1 @@
+//! Fits with too many columns for a dense information matrix.
