@@ -1,13 +1,10 @@
-//! From the lists that the R code builds to the core's types.
+//! From the lists that describe rows and a design to the core's types.
 
 use extendr_api::prelude::*;
 use implicitsgd_core::data::{Codes, Column, Rows, Surveyed};
 use implicitsgd_core::design::{Coding, Design, Factor, Part, Variable};
-use implicitsgd_core::loss::{Glm, Link, Loss, Variance};
-use implicitsgd_core::objective::Response;
 
 use crate::borrow::{Fields, integers, reals};
-use crate::callback::CallbackLoss;
 
 /// `rows` lists row numbers, or is `NULL` for all `count` of them.
 pub fn rows<'call>(table: &Fields) -> Rows<'call> {
@@ -29,7 +26,7 @@ fn columns<'call>(values: &Robj) -> Vec<Column<'call>> {
     }
 }
 
-fn column<'call>(values: &Robj) -> Option<Column<'call>> {
+pub fn column<'call>(values: &Robj) -> Option<Column<'call>> {
     columns(values).first().copied()
 }
 
@@ -83,77 +80,4 @@ pub fn design<'call>(design: &List) -> Design<'call> {
         .map(|term| term.iter().map(|part| part.1).collect())
         .collect();
     Design::new(&variables, &terms, fields.flag("intercept"), rows(&fields))
-}
-
-/// A factor's `failure` code counts as 0 and its others as 1. Where `prepared`, the values and the
-/// weights hold the fitted rows alone.
-pub fn response<'call>(response: &List) -> Response<'call> {
-    let fields = Fields::new(response);
-    let values = fields.get("values");
-    Response {
-        values: match fields.number("failure") {
-            Some(code) => Column::OtherThan(integers(&values), code as i32),
-            None => column(&values).unwrap_or(Column::Real(&[])),
-        },
-        weights: column(&fields.get("weights")),
-        offsets: fields.elements("offsets").iter().filter_map(column).collect(),
-        own_rows: fields.flag("prepared").then(|| Rows::Span(0..values.len())),
-    }
-}
-
-pub enum Family {
-    Native(Glm),
-    Callback(CallbackLoss),
-}
-
-impl Family {
-    /// Native where `variance` and `link` name one; else `derivatives` is an R function.
-    pub fn new(family: &List) -> Self {
-        let fields = Fields::new(family);
-        let native = || {
-            let variance = match fields.get("variance").as_str()? {
-                "constant" => Variance::Constant,
-                "mu(1-mu)" => Variance::Binomial,
-                "mu" => Variance::Mean,
-                "mu^2" => Variance::Squared,
-                "mu^3" => Variance::Cubed,
-                _ => return None,
-            };
-            let link = match fields.get("link").as_str()? {
-                "identity" => Link::Identity,
-                "log" => Link::Log,
-                "inverse" => Link::Inverse,
-                "1/mu^2" => Link::InverseSquare,
-                "sqrt" => Link::Sqrt,
-                "logit" => Link::Logit,
-                "probit" => Link::Probit,
-                "cauchit" => Link::Cauchit,
-                "cloglog" => Link::Cloglog,
-                _ => return None,
-            };
-            Glm::new(variance, link)
-        };
-        native().map_or_else(
-            || Self::Callback(CallbackLoss::new(fields.get("derivatives"))),
-            Self::Native,
-        )
-    }
-
-    pub fn loss(&self) -> &dyn Loss {
-        match self {
-            Self::Native(glm) => glm,
-            Self::Callback(callback) => callback,
-        }
-    }
-
-    pub fn variance(&self) -> Option<Variance> {
-        match self {
-            Self::Native(glm) => Some(glm.variance()),
-            Self::Callback(_) => None,
-        }
-    }
-
-    pub fn is_native(&self) -> bool {
-        self.variance().is_some()
-    }
 }

@@ -6,6 +6,7 @@ mod borrow;
 mod callback;
 mod encode;
 mod inputs;
+mod model;
 mod outputs;
 mod penalized;
 mod procedure;
@@ -24,7 +25,7 @@ use implicitsgd_core::{Matrix, Workers, available_threads};
 
 use borrow::{Fields, integers, reals, words};
 use callback::Watcher;
-use inputs::Family;
+use model::Family;
 
 /// Runs `work` with the threads and the watcher that `session` names.
 fn with_workers(
@@ -59,7 +60,7 @@ fn with_objective(
 ) -> Robj {
     let fields = Fields::new(problem);
     let part = |name| fields.get(name).as_list().unwrap_or_default();
-    let (family, response) = (Family::new(&part("family")), inputs::response(&part("response")));
+    let (family, response) = (Family::new(&part("family")), model::response(&part("response")));
     let objective = Objective {
         design: inputs::design(&part("design")),
         response: &response,
@@ -127,7 +128,7 @@ fn rust_finite_step(course: List, session: List) -> Robj {
 
 #[extendr]
 fn rust_summarize(response: List, table: List, family: List, session: List) -> Robj {
-    let (response, rows) = (inputs::response(&response), inputs::rows(&Fields::new(&table)));
+    let (response, rows) = (model::response(&response), inputs::rows(&Fields::new(&table)));
     let variance = Family::new(&family).variance();
     with_workers(&session, true, |workers| {
         Ok(outputs::summary(summarize(&response, &rows, variance, workers)?))
