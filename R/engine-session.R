@@ -4,7 +4,7 @@
 # and `call_core()` raises them once Rust has returned.
 
 # Calls `work(session)`, which calls Rust. `names` labels what a failure's position refers to.
-call_core <- function(work, control, rows, names = NULL) {
+call_core <- function(work, control, rows, names = NULL, unit = "rows") {
   caught <- NULL
   warnings <- list()
   keep <- function(condition) {
@@ -18,7 +18,8 @@ call_core <- function(work, control, rows, names = NULL) {
   guard <- function(expr) {
     tryCatch(withCallingHandlers(expr, warning = hold), error = keep, interrupt = keep)
   }
-  progress <- if (control$progress) new_progress(rows)
+  progress <- if (control$progress) new_progress(rows, unit = unit)
+  on.exit(if (!is.null(progress)) progress$clear())
   watch <- function(pass, done) {
     guard({
       Sys.sleep(0) # R looks for an interrupt here.
@@ -30,9 +31,6 @@ call_core <- function(work, control, rows, names = NULL) {
   }
 
   result <- work(list(threads = thread_count(control), watch = watch, guard = guard))
-  if (!is.null(progress)) {
-    progress$clear()
-  }
   for (held in warnings) {
     warning(held)
   }
@@ -74,7 +72,7 @@ pass_on_interrupt <- function() {
 }
 
 # One line on the console, which appears after `delay` seconds and is wiped at the end.
-new_progress <- function(rows, delay = 1) {
+new_progress <- function(rows, delay = 1, unit = "rows") {
   began <- proc.time()[[3]]
   width <- 0
   draw <- function(text, end = "") {
@@ -87,9 +85,16 @@ new_progress <- function(rows, delay = 1) {
       if (seconds < delay) {
         return()
       }
-      stage <- if (pass == 0) "Reading" else paste("Pass", pass)
+      stage <- if (pass > 0) {
+        paste("Pass", pass)
+      } else if (unit == "rows") {
+        "Reading"
+      } else {
+        "Running"
+      }
       share <- min(100, 100 * done / rows)
-      draw(sprintf("%s: %.0f%% of %s rows, %.0f s so far", stage, share, counted(rows), seconds))
+      total <- paste(counted(rows), unit)
+      draw(sprintf("%s: %.0f%% of %s, %.0f s so far", stage, share, total, seconds))
     },
     clear = function() if (width > 0) draw("", end = "\r")
   )

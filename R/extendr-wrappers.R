@@ -28,4 +28,6 @@ rust_eigenvalues <- function(matrix) .Call(wrap__rust_eigenvalues, matrix)
 rust_encode <- function(values) .Call(wrap__rust_encode, values)
 
 rust_fingerprint <- function(values) .Call(wrap__rust_fingerprint, values)
+
+rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
 # nolint end

@@ -4,11 +4,11 @@
 #' correction. For a named method, its iterate or its running average: at every step at first, and
 #' then thinned to under 1,500 points.
 #'
-#' @param fit A fit from [sgd()] or [sgd_xy()].
+#' @param fit A fit from [sgd()] or [sgd_xy()], or a [stochastic approximation][sgd_approximation].
 #' @return A data frame with a row for each point of the path and each coefficient:
 #'   \describe{
 #'     \item{`step`}{the number of rows read to get there. The implicit pass runs from 0 to the
-#'       number of fitted rows;}
+#'       number of fitted rows. For a stochastic approximation, its steps or draws;}
 #'     \item{`term`}{the coefficient's name;}
 #'     \item{`estimate`}{its value, or `NA` for a redundant column.}
 #'   }
@@ -17,7 +17,9 @@
 #' subset(sgd_trace(fit), term == "mag")
 #' @export
 sgd_trace <- function(fit) {
-  check_fit(fit)
+  if (!inherits(fit, "sgd_approximation")) {
+    check_fit(fit)
+  }
   fit$trace$path[is.na(fit$coefficients), ] <- NA
   trace_frame(fit$trace, names(fit$coefficients))
 }

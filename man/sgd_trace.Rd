@@ -7,13 +7,13 @@
 sgd_trace(fit)
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}.}
+\item{fit}{A fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}, or a \link[=sgd_approximation]{stochastic approximation}.}
 }
 \value{
 A data frame with a row for each point of the path and each coefficient:
 \describe{
 \item{\code{step}}{the number of rows read to get there. The implicit pass runs from 0 to the
-number of fitted rows;}
+number of fitted rows. For a stochastic approximation, its steps or draws;}
 \item{\code{term}}{the coefficient's name;}
 \item{\code{estimate}}{its value, or \code{NA} for a redundant column.}
 }

@@ -2,6 +2,12 @@
 
 use extendr_api::prelude::*;
 
+#[extendr]
+fn rust_resume_jump() {
+    crate::callback::resume_jump()
+}
+
 extendr_module! {
     mod approx;
+    fn rust_resume_jump;
 }

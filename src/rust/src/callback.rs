@@ -1,13 +1,16 @@
-//! Calls back into R, on R's own thread. The R side catches errors and interrupts, keeps the
-//! condition, and answers with something that makes the core stop.
+//! Calls back into R, on R's own thread. An error or an interrupt there makes the core stop, and R
+//! raises it once Rust has returned.
 
 use std::cell::Cell;
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use extendr_api::SEXP;
 use extendr_api::prelude::*;
 use implicitsgd_core::loss::{Derivatives, Loss, Observations, Shape};
 use implicitsgd_core::{Error, Monitor, Result};
+
+use crate::borrow::{Fields, integers, reals};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -76,5 +79,119 @@ impl Loss for CallbackLoss {
             column[..count].copy_from_slice(values);
         }
         Ok(())
+    }
+}
+
+/// Asks `user-call.c` for `target <- function(theta, extra)` in the environment `state`.
+#[repr(C)]
+struct Request {
+    state: SEXP,
+    function: SEXP,
+    names: SEXP,
+    extra: SEXP,
+    target: SEXP,
+    theta: *const f64,
+    size: usize,
+}
+
+#[expect(improper_ctypes, reason = "R's objects are opaque on both sides")]
+unsafe extern "C" {
+    fn implicitsgd_call(request: &Request) -> SEXP;
+    fn implicitsgd_resume() -> !;
+}
+
+/// Goes on with the jump that a `UserFunction` halted. The caller's frames must own nothing.
+pub fn resume_jump() -> ! {
+    // SAFETY: `call_loop()` asks for this straight after the halt, while the jump's target lives.
+    unsafe { implicitsgd_resume() }
+}
+
+/// A function of the user's that is called at every step, at little more than R's own cost.
+/// `call_loop()` makes its session, and words its failures.
+#[allow(dead_code)]
+pub struct UserFunction {
+    state: Environment,
+    name: Robj,
+    theta_names: Robj,
+    /// The symbols that a value and a draw are kept under.
+    targets: [Robj; 2],
+    /// The step and the length last wanted, which R reads after a failure.
+    position: Robj,
+}
+
+#[allow(dead_code)]
+impl UserFunction {
+    /// The function of this `name` in `session`, if it has one.
+    pub fn new(session: &List, name: &str) -> Option<Self> {
+        let state = Fields::new(session).get("state").as_environment()?;
+        let name = Robj::from(Symbol::from_string(name));
+        state.local(&name).ok().filter(Robj::is_function)?;
+        Some(Self {
+            name,
+            theta_names: state.local(sym!(theta_names)).ok()?,
+            targets: [sym!(value), sym!(z)],
+            position: state.local(sym!(position)).ok()?,
+            state,
+        })
+    }
+
+    /// Sets `out` to `f(theta)`, which must be as many finite numbers.
+    pub fn call(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<()> {
+        self.numbers(step, theta, &Robj::default(), out)
+    }
+
+    /// Keeps `f()`, which may be anything, as the draw.
+    pub fn draw(&mut self, step: usize) -> Result<()> {
+        self.note(step, 0);
+        self.evaluate(&[], &Robj::default(), &self.targets[1]).map(drop)
+    }
+
+    /// As `call`, for `f(theta, draw)`.
+    pub fn call_with_draw(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<()> {
+        self.numbers(step, theta, &self.targets[1].clone(), out)
+    }
+
+    fn numbers(&mut self, step: usize, theta: &[f64], extra: &Robj, out: &mut [f64]) -> Result<()> {
+        self.note(step, out.len());
+        let value = self.evaluate(theta, extra, &self.targets[0])?;
+        let valid = match (reals(&value), integers(&value)) {
+            (numbers, _) if numbers.len() == out.len() => {
+                out.copy_from_slice(numbers);
+                numbers.iter().all(|number| number.is_finite())
+            }
+            (_, wholes) if wholes.len() == out.len() && !value.is_factor() => {
+                out.iter_mut().zip(wholes).for_each(|(out, &whole)| *out = whole.into());
+                !wholes.contains(&i32::MIN)
+            }
+            _ => false,
+        };
+        if valid { Ok(()) } else { self.fail("bad_value") }
+    }
+
+    fn note(&mut self, step: usize, wanted: usize) {
+        if let Some(position) = self.position.as_real_slice_mut() {
+            position.copy_from_slice(&[step as f64, wanted as f64]);
+        }
+    }
+
+    fn evaluate(&self, theta: &[f64], extra: &Robj, target: &Robj) -> Result<Robj> {
+        // SAFETY: every object outlives the call, which cannot jump, and `state` keeps its value.
+        unsafe {
+            let value = implicitsgd_call(&Request {
+                state: self.state.get(),
+                function: self.name.get(),
+                names: self.theta_names.get(),
+                extra: extra.get(),
+                target: target.get(),
+                theta: theta.as_ptr(),
+                size: theta.len(),
+            });
+            if value.is_null() { self.fail("jumped") } else { Ok(Robj::from_sexp(value)) }
+        }
+    }
+
+    fn fail<T>(&self, reason: &str) -> Result<T> {
+        self.state.set_local(sym!(ending), reason);
+        Err(Error::Stopped)
     }
 }
