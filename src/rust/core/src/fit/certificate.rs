@@ -1,8 +1,8 @@
 //! The information of all rows at one point, and what it proves about points nearby.
 
-use crate::linalg::Cholesky;
+use super::surface::Factor;
+use crate::Vector;
 use crate::objective::Sums;
-use crate::{Matrix, Vector};
 
 /// While no row's curvature has moved by more than this in its log, the information is right to
 /// 0.9%, and so every standard error to 0.45%.
@@ -10,21 +10,20 @@ pub const DRIFT_LIMIT: f64 = 0.009;
 /// Covers rounding in the information itself.
 const MARGIN: f64 = 1.002;
 
-pub struct Information {
+pub struct Information<F> {
     /// Where it was computed.
     pub anchor: Vector,
-    pub expected: Cholesky,
-    /// For a non-canonical link: the observed information, if positive definite, and the expected
-    /// one as a matrix.
-    pub observed: Option<(Cholesky, Matrix)>,
+    pub expected: F,
+    /// Where it differs from the expected information, and is positive definite.
+    pub observed: Option<F>,
     /// Whether it shows a maximum, with no pivot lost.
     pub definite: bool,
     pub sums: Sums,
 }
 
-impl Information {
+impl<F: Factor> Information<F> {
     pub fn newton_step(&self, score: &Vector) -> Vector {
-        self.observed.as_ref().map_or(&self.expected, |observed| &observed.0).solve(score)
+        self.observed.as_ref().unwrap_or(&self.expected).solve(score)
     }
 
     /// The length of Newton's step in the expected information, less what the rounding of the
@@ -37,10 +36,8 @@ impl Information {
         step: &Vector,
         unit_scale: bool,
     ) -> f64 {
-        let squared = match &self.observed {
-            Some((_, expected)) => step.dot(&(expected * step)),
-            None => step.dot(score),
-        };
+        let squared =
+            if self.observed.is_some() { self.expected.square(step) } else { step.dot(score) };
         let parts = theta.iter().zip(self.expected.diagonal()).map(|(value, h)| value * value * h);
         let unit = if unit_scale { self.sums.mass } else { 0.0 };
         let size = (parts.sum::<f64>() + self.sums.predictor_squares + unit).sqrt();

@@ -6,11 +6,12 @@
 
 use super::certificate::DRIFT_LIMIT;
 use super::course::{Course, Move, Verdict};
-use super::implicit_pass::Pass;
 use super::point::Point;
 use super::start::Start;
+use super::surface::{Factor, Surface};
 use super::{Outcome, Settings};
-use crate::objective::{Sums, Totals};
+use crate::loss::Shape;
+use crate::objective::Sums;
 use crate::{Result, Vector};
 
 const MOST_PASSES: usize = 300;
@@ -20,18 +21,12 @@ const SMALL_WORK: usize = 2_000_000;
 /// Residuals this small, in squares and against those of a constant, are rounding.
 const EXACT_FIT: f64 = 1e-20;
 const POLISHED: f64 = 1e-9;
-/// Cheap corrections pay once the information makes a pass this many times dearer.
-const DEAR_INFORMATION: f64 = 1.4;
-/// The implicit pass ends about this share of its last step from the optimum.
-const ERROR_PER_LAST_STEP: f64 = 0.5;
 const MOST_CHEAP_CORRECTIONS: usize = 6;
 /// The share of the error that the first cheap correction leaves, and that later ones do.
 const CONTRACTIONS: [f64; 2] = [0.25, 0.13];
-/// How much the largest drift of all rows may exceed that of a sample.
-const SAMPLE_MARGIN: f64 = 1.4;
 
-pub struct Corrector<'p, 'o, 'a> {
-    point: &'p mut Point<'o, 'a>,
+pub struct Corrector<'p, 'o, S: Surface> {
+    pub point: &'p mut Point<'o, S>,
     settings: &'p Settings<'p>,
     unit_deviance: f64,
     small: bool,
@@ -44,26 +39,24 @@ pub struct Corrector<'p, 'o, 'a> {
     met_edge: bool,
 }
 
-impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
-    pub fn new(point: &'p mut Point<'o, 'a>, settings: &'p Settings<'p>, start: &Start) -> Self {
-        let objective = &point.objective;
-        let work = objective.rows() * objective.row_cost(Some(point.precision));
-        let small = work + objective.design.columns().pow(3) / 10 <= SMALL_WORK;
+impl<'p, 'o, S: Surface> Corrector<'p, 'o, S> {
+    pub fn new(point: &'p mut Point<'o, S>, settings: &'p Settings<'p>, start: &Start) -> Self {
+        let small = point.surface.work() <= SMALL_WORK;
         let moves_left = settings.passes.map_or(usize::MAX, |passes| passes.saturating_sub(1));
-        let drift = if objective.is_linear() { 0.0 } else { f64::INFINITY };
+        let drift = if point.surface.shape() == Shape::Quadratic { 0.0 } else { f64::INFINITY };
         let unit_deviance = start.unit_deviance;
         Self { point, settings, unit_deviance, small, moves_left, drift, met_edge: false }
     }
 
-    /// Begins where the implicit pass ended, and corrects for as long as its `A` serves.
-    pub fn resume(&mut self, mut pass: Pass, start: &Start) -> Result<()> {
-        self.point.inherit(&mut pass);
-        if self.point.objective.is_linear() {
-            return self.finish_least_squares(pass);
-        }
-        let cheaply = self.correction_pays(&pass)?;
+    pub fn may_correct_cheaply(&self) -> bool {
+        !self.small && self.moves_left > 0 && self.point.rough.is_some()
+    }
+
+    /// Begins at a first estimate, or nearer to the start if that is better. Where `cheaply`, it
+    /// corrects for as long as the rough metric serves.
+    pub fn continue_from(&mut self, estimate: &Vector, start: &Start, cheaply: bool) -> Result<()> {
         for share in [1.0, 0.9, 0.5, 0.0] {
-            let theta = start.theta.lerp(&pass.theta, share);
+            let theta = start.theta.lerp(estimate, share);
             let totals = self.point.evaluate(&theta, !cheaply)?;
             // One noisy pass may end a little above a start that was already right.
             let allowance = 10.0 * (theta.len() + 1) as f64 * start.unit_deviance;
@@ -74,33 +67,8 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
                 break;
             }
         }
-        self.record(1);
+        self.point.record(1);
         self.correct_cheaply()
-    }
-
-    /// Whether the pass probably ended too far off for the information there to be the last.
-    fn correction_pays(&mut self, pass: &Pass) -> Result<bool> {
-        let objective = &self.point.objective;
-        let cost = |information| objective.row_cost(information) as f64;
-        let dear = cost(Some(pass.precision)) > DEAR_INFORMATION * cost(None);
-        if !dear || self.small || self.moves_left == 0 || !self.point.has_rough_metric() {
-            return Ok(false);
-        }
-        self.point.theta.copy_from(&pass.theta);
-        Ok(ERROR_PER_LAST_STEP * self.expected_drift(&pass.last_step)? > DRIFT_LIMIT)
-    }
-
-    /// Recursive least squares has the information and the score already, but for rounding.
-    fn finish_least_squares(&mut self, pass: Pass) -> Result<()> {
-        let Pass { theta, information, score, sums, .. } = pass;
-        let expected = Some(information);
-        self.point
-            .adopt(theta, Totals { sums, score, expected, observed: None, diagonal: Vec::new() })?;
-        let theta = &self.point.theta + self.point.step();
-        let totals = self.point.evaluate(&theta, false)?;
-        self.point.adopt(theta, totals)?;
-        self.record(1);
-        Ok(())
     }
 
     fn correct_cheaply(&mut self) -> Result<()> {
@@ -112,7 +80,7 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
             corrections += 1;
             let last = corrections >= MOST_CHEAP_CORRECTIONS.min(self.moves_left)
                 || gain > 0.25 * last_gain
-                || CONTRACTIONS[usize::from(corrections > 1)] * self.expected_drift(&step)?
+                || CONTRACTIONS[usize::from(corrections > 1)] * self.point.guess_drift(&step)?
                     <= DRIFT_LIMIT;
             if self.attempt(&step, 1.0, last)?.is_err() {
                 self.point.refresh()?;
@@ -165,10 +133,10 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
 
     /// Inside the certified region Newton's step can only help, so it needs no pass to check it.
     fn take_last_step(&mut self, step: &Vector, gain: f64) {
-        if self.moves_left > 0 && !self.small && self.point.rank.vanished.is_empty() {
+        if self.moves_left > 0 && !self.small && self.point.surface.vanished().is_empty() {
             self.point.theta += step;
             self.point.sums.deviance -= gain;
-            let estimate = self.point.objective.design.in_user(&self.point.theta);
+            let estimate = self.point.surface.in_user(&self.point.theta);
             self.point.trace.revise(estimate);
         }
     }
@@ -185,16 +153,16 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
     }
 
     fn may_have_edge(&self) -> bool {
-        !self.point.objective.loss.has_unit_scale()
+        !self.point.surface.has_unit_scale()
     }
 
     fn escape_along(&self, step: &Vector) -> Outcome {
-        Outcome::Separated(self.point.shares(&self.point.objective.design.in_user(step)))
+        Outcome::Separated(self.point.shares(&self.point.surface.in_user(step)))
     }
 
     /// Whether the pass after `step` should compute the information again.
     fn needs_information(&self, step: &Vector, slowing: bool) -> Result<bool> {
-        if self.point.objective.is_linear() {
+        if self.point.surface.shape() == Shape::Quadratic {
             return Ok(false);
         }
         let is_anchor =
@@ -204,16 +172,7 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
             // A step this short leaves every printed digit of the standard errors as it is.
             return Ok(slowing || self.distance(step, 0.0) + so_far > 1e-5);
         }
-        Ok(slowing || so_far + self.expected_drift(step)? > DRIFT_LIMIT)
-    }
-
-    /// A guess at a step's drift, from a sample of rows. A sample would miss the rare levels.
-    fn expected_drift(&self, step: &Vector) -> Result<f64> {
-        let objective = &self.point.objective;
-        let sampled = self.point.drift_of(step, &objective.design.sample(8, 256))?;
-        let unit_scale = objective.loss.has_unit_scale();
-        let in_cells = if unit_scale { objective.design.largest_cell_effect(step) } else { 0.0 };
-        Ok((SAMPLE_MARGIN * sampled).max(in_cells))
+        Ok(slowing || so_far + self.point.guess_drift(step)? > DRIFT_LIMIT)
     }
 
     /// Takes as much of `step` as lowers the deviance, starting from `length`.
@@ -266,7 +225,7 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
             return Ok(Err(if deviance == f64::INFINITY { deviance } else { f64::NAN }));
         }
         // Close to the optimum the deviance drowns in rounding, but the slope still tells.
-        let per_row = (before / self.point.objective.rows() as f64).max(1e-8 * self.unit_deviance);
+        let per_row = (before / self.point.surface.rows() as f64).max(1e-8 * self.unit_deviance);
         let close = length <= 1.0 && length * gain <= 0.5 * per_row;
         let accepted = deviance <= before + 1e-13 * before.abs()
             || (close && step.dot(&totals.score) >= -0.9 * gain)
@@ -279,7 +238,7 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
         }
         self.point.adopt(theta, totals)?;
         self.moves_left = self.moves_left.saturating_sub(1);
-        self.record(informed_by);
+        self.point.record(informed_by);
         Ok(Ok(Move {
             gain,
             size: step.norm(),
@@ -289,20 +248,13 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
         }))
     }
 
-    fn record(&mut self, passes: usize) {
-        let estimate = self.point.objective.design.in_user(&self.point.theta);
-        self.point.trace.record(passes * self.point.objective.rows(), estimate);
-    }
-
     fn decrement(&self, step: &Vector) -> Option<f64> {
-        let Point { theta, score, objective, information, .. } = &*self.point;
-        information
-            .as_ref()
-            .map(|i| i.decrement(theta, score, step, objective.loss.has_unit_scale()))
+        let Point { theta, score, surface, information, .. } = &*self.point;
+        information.as_ref().map(|i| i.decrement(theta, score, step, surface.has_unit_scale()))
     }
 
     fn distance(&self, step: &Vector, drift: f64) -> f64 {
-        let freedom = self.settings.used_rows.saturating_sub(self.point.rank.count());
+        let freedom = self.settings.used_rows.saturating_sub(self.point.surface.rank());
         let estimated = if freedom > 0 { self.point.sums.pearson / freedom as f64 } else { 0.0 };
         let dispersion =
             self.settings.dispersion.unwrap_or(estimated.max(EXACT_FIT * self.unit_deviance));
@@ -312,7 +264,7 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
 
     /// The outcome and the distance to report, when the fit ends for this `reason`.
     fn conclude(&mut self, reason: Outcome, step: &Vector) -> Result<(Outcome, f64)> {
-        let vanished = self.point.rank.vanished.iter().map(|direction| {
+        let vanished = self.point.surface.vanished().iter().map(|direction| {
             let shares = self.point.shares(direction);
             &shares / shares.max()
         });
@@ -343,12 +295,11 @@ impl<'p, 'o, 'a> Corrector<'p, 'o, 'a> {
         }
         let step = self.point.step();
         let tolerance = self.settings.tolerance;
-        let guess = self.distance(&step, 0.5 * self.expected_drift(&step)?);
+        let guess = self.distance(&step, 0.5 * self.point.guess_drift(&step)?);
         if guess > tolerance {
             return Ok(guess);
         }
-        self.point.workers.begin_pass();
-        let drift = self.point.drift_of(&step, &self.point.objective.all_blocks())?;
+        let drift = self.point.drift_of(&step)?;
         // Under separation the decrement is small too, but the predictor keeps moving.
         Ok(if drift <= 0.1 { self.distance(&step, drift) } else { f64::INFINITY })
     }

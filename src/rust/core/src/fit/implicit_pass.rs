@@ -177,9 +177,16 @@ impl Learner<'_, '_> {
         self.inflation = 1.0;
 
         let diagonal = pass.information.diagonal();
-        let guarded = &diagonal + &self.prior;
-        let stiffening = stiffening(self.objective, &totals.score, guarded.as_slice());
-        pass.information.set_diagonal(&guarded.component_mul(&stiffening));
+        let mut guarded = &diagonal + &self.prior;
+        if self.objective.loss.has_unit_scale() {
+            let magnitudes = self.objective.design.magnitudes();
+            guarded.component_mul_assign(&stiffening(
+                magnitudes,
+                &totals.score,
+                guarded.as_slice(),
+            ));
+        }
+        pass.information.set_diagonal(&guarded);
         let threshold = if pass.precision == Precision::Quantized { 1e-5 } else { 1e-12 };
         let none = vec![false; diagonal.len()];
         pass.factor = Some(Cholesky::new(&pass.information, &none, threshold, self.workers)?);

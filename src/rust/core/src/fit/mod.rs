@@ -1,17 +1,20 @@
 //! Whole fits. The default one is a start, one implicit pass, and then corrections until a
 //! certificate holds. `procedure` runs the methods that take one row to a step.
 
-mod certificate;
-mod corrections;
+pub(crate) mod certificate;
+pub(crate) mod corrections;
 mod course;
-mod implicit_pass;
-mod point;
+pub(crate) mod dense;
+pub(crate) mod implicit_pass;
+pub(crate) mod point;
 mod procedure;
-mod rank;
-mod restraint;
+pub(crate) mod rank;
+pub(crate) mod regression;
+pub(crate) mod restraint;
 mod schedule;
-mod secant;
-mod start;
+pub(crate) mod secant;
+pub(crate) mod start;
+pub(crate) mod surface;
 mod trace;
 
 pub use procedure::{Plan, Run, run_procedure};
@@ -20,6 +23,7 @@ pub use trace::Trace;
 use corrections::Corrector;
 use implicit_pass::implicit_pass;
 use point::Point;
+use regression::Regression;
 use start::{Baseline, choose_start};
 
 use crate::objective::Objective;
@@ -85,15 +89,16 @@ pub fn fit(mut objective: Objective, settings: &Settings, workers: &Workers) -> 
     let baseline = Baseline::fit(&objective, settings, workers)?;
     workers.restart_count();
     let start = choose_start(&objective, &baseline, settings, workers)?;
-    let mut point = Point::new(objective, workers);
-    let (outcome, distance) = if settings.stay_local {
+    let mut point = Point::new(Regression::new(objective), workers);
+    let ending = if settings.stay_local {
         point.begin_at(start.theta.clone())?;
         Corrector::new(&mut point, settings, &start).run()?
     } else {
-        let pass = implicit_pass(&point.objective, &start, &mut point.trace, workers)?;
+        let pass = implicit_pass(&point.surface.objective, &start, &mut point.trace, workers)?;
         let mut corrector = Corrector::new(&mut point, settings, &start);
         corrector.resume(pass, &start)?;
         corrector.run()?
     };
-    point.into_fit(outcome, distance, baseline.deviance)
+    let columns = point.surface.columns();
+    point.into_fit(columns, ending, baseline.deviance)
 }

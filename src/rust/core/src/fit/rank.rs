@@ -8,7 +8,7 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::trace::Trace;
+use super::surface::Estimate;
 use crate::design::Design;
 use crate::linalg::Cholesky;
 use crate::objective::Objective;
@@ -47,12 +47,6 @@ struct Suspect {
     spoilt: bool,
     /// The pivot, or else a bound on it.
     pivot: f64,
-}
-
-/// The estimate in working columns, which has to follow their changes, and its path.
-pub struct Estimate<'e> {
-    pub theta: &'e mut Vector,
-    pub trace: &'e mut Trace,
 }
 
 impl Estimate<'_> {
@@ -116,7 +110,7 @@ impl Rank {
         objective: &mut Objective,
         h: &mut Matrix,
         mass: f64,
-        mut estimate: Estimate,
+        estimate: &mut Estimate,
         workers: &Workers,
     ) -> Result<Option<Cholesky>> {
         self.observe(&objective.design, h, mass);
@@ -133,7 +127,7 @@ impl Rank {
                 self.measured[j] = square;
                 let least = VANISHED * square * mass;
                 if square <= REDUNDANT * self.mean_squares[j] {
-                    self.retire(&mut objective.design, &suspect, &mut estimate);
+                    self.retire(&mut objective.design, &suspect, estimate);
                     changed = true;
                     if !suspect.spoilt {
                         // The later residuals were taken with this column still in.

@@ -3,14 +3,12 @@
 //! column with it, so such a column is stiffened on its own.
 
 use crate::Vector;
-use crate::objective::Objective;
 
-/// For each column, the factor by which to multiply its curvature. A step that would move the
+/// For a loss of unit scale and each column, the factor by which to multiply its curvature. A step that would move the
 /// predictor by `r > 1` then moves it by about `log2(1 + r)`.
-pub fn stiffening(objective: &Objective, score: &Vector, diagonal: &[f64]) -> Vector {
-    let bounded = objective.loss.has_unit_scale();
-    objective.design.magnitudes().map_with_location(|j, _, magnitude| {
+pub fn stiffening(magnitudes: Vector, score: &Vector, diagonal: &[f64]) -> Vector {
+    magnitudes.map_with_location(|j, _, magnitude| {
         let reach = magnitude * score[j].abs() / diagonal[j];
-        if bounded && reach > 1.0 && reach.is_finite() { reach / (1.0 + reach).log2() } else { 1.0 }
+        if reach > 1.0 && reach.is_finite() { reach / (1.0 + reach).log2() } else { 1.0 }
     })
 }

@@ -3,6 +3,7 @@
 use super::Settings;
 use super::corrections::Corrector;
 use super::point::Point;
+use super::regression::Regression;
 use crate::design::{Design, Precision};
 use crate::linalg::Cholesky;
 use crate::loss::{Derivatives, Glm, Loss, Observations, Shape};
@@ -73,7 +74,7 @@ impl Baseline {
             }
             Some(start) if !settings.offsets.is_empty() => {
                 let settings = Settings { tolerance: 1e-3, passes: None, ..*settings };
-                let mut point = Point::new(constant, workers);
+                let mut point = Point::new(Regression::new(constant), workers);
                 point.begin_at(start.theta.clone())?;
                 Corrector::new(&mut point, &settings, &start).run()?;
                 let Sums { deviance, mass, .. } = point.sums;

@@ -10,7 +10,7 @@ pub struct Trace {
 
 impl Trace {
     /// A second point at the same step replaces the first.
-    pub(super) fn record(&mut self, step: usize, estimate: Vector) {
+    pub(crate) fn record(&mut self, step: usize, estimate: Vector) {
         if self.steps.last() == Some(&step) {
             self.steps.pop();
             self.estimates.pop();
@@ -19,12 +19,12 @@ impl Trace {
         self.estimates.push(estimate);
     }
 
-    pub(super) fn revise(&mut self, estimate: Vector) {
+    pub(crate) fn revise(&mut self, estimate: Vector) {
         self.record(self.steps.last().copied().unwrap_or_default(), estimate);
     }
 
     /// Moves redundant column `j`'s coefficient onto the others, along its alias.
-    pub(super) fn retire(&mut self, j: usize, alias: &Vector) {
+    pub(crate) fn retire(&mut self, j: usize, alias: &Vector) {
         for estimate in &mut self.estimates {
             estimate.axpy(-estimate[j] / alias[j], alias, 1.0);
             estimate[j] = 0.0;

@@ -1,6 +1,7 @@
 //! The parts of a stochastic update, and the one loop that combines them.
 
 mod implicit;
+pub(crate) mod length;
 mod metric;
 mod order;
 mod rate;

@@ -3,17 +3,14 @@
 
 use pulp::{Arch, Simd};
 
-use super::implicit::{Accuracy, Equation, solve_implicit};
+use super::length::{Datum, implicit_length};
 use super::metric::MetricState;
 use super::{Method, Metric, Update};
 use crate::kernels::rows::{Quad, add_row, dot_rows, from_row, to_row, zip_rows};
-use crate::loss::{RowFit, RowLoss, Shape};
+use crate::loss::RowLoss;
 use crate::objective::RowTable;
 use crate::{Error, Result, Vector};
 
-const TOLERANCE: f64 = 1e-12;
-/// Keeps the series' relative error below 1e-9.
-const SERIES_TOLERANCE: f64 = 1e-9;
 /// How many steps before its use a row is asked for from memory.
 const ROWS_AHEAD: usize = 12;
 
@@ -35,13 +32,6 @@ pub struct Stepper<'a> {
     penalty: Option<[Vec<Quad>; 2]>,
     /// The sum over steps of the curvature times `x'D x`.
     stiffness: f64,
-}
-
-/// A row's response and weight.
-#[derive(Clone, Copy)]
-struct Datum {
-    response: f64,
-    weight: f64,
 }
 
 impl<'a> Stepper<'a> {
@@ -125,7 +115,7 @@ impl<'a> Stepper<'a> {
         let needs_reach = implicit || self.metric.is_summed() || self.penalty.is_some();
         let reach = if needs_reach { dot_rows::<S>(row, &self.direction) } else { 0.0 };
         let length = if implicit {
-            self.implicit_length::<S>(datum, eta, fit, gain, reach)?
+            implicit_length::<S>(&mut self.loss, self.inside, datum, eta, fit, gain, reach)?
         } else if self.metric.is_summed() {
             gain * fit.score / (1.0 + fit.expected * reach)
         } else {
@@ -204,78 +194,6 @@ impl<'a> Stepper<'a> {
         zip_rows(&mut self.theta, diagonal, ridge, |theta, scale, weight| {
             theta / (1.0 + rate * scale * weight)
         });
-    }
-
-    /// The `length` with `length = gain * score(eta + reach * length)`.
-    #[inline(always)]
-    fn implicit_length<S: Simd>(
-        &mut self,
-        datum: Datum,
-        eta: f64,
-        mut fit: RowFit,
-        gain: f64,
-        reach: f64,
-    ) -> Result<f64> {
-        let (stretch, shape) = (gain * reach, self.loss.shape());
-        if shape == Shape::Quadratic {
-            return Ok(fit.score / (1.0 / gain + reach * datum.weight));
-        }
-        if stretch <= 0.0 {
-            return Ok(0.0);
-        }
-        if let Some(skew) = self.loss.skew(datum.response, datum.weight, fit) {
-            // Most steps are so short that the score's series to second order gives the root.
-            let share = 1.0 / (1.0 + stretch * fit.observed);
-            let first = stretch * fit.score * share;
-            if first * first * (1.0 - share) <= SERIES_TOLERANCE && first.abs() <= 0.1 {
-                return Ok(gain * share * (fit.score - 0.5 * skew * fit.observed * first * first));
-            }
-        }
-        // Other rows' steps may have put this one outside the domain. The root is inside.
-        let mut from = eta;
-        if fit.score.is_nan() {
-            from = self.inside;
-            fit = self.loss.at::<S>(datum.response, datum.weight, from)?;
-        }
-        let pull = stretch * fit.score + (eta - from);
-        let sign = 1f64.copysign(pull);
-        let mut equation = RowEquation::<S> {
-            loss: &mut self.loss,
-            datum,
-            gap: from - eta,
-            from,
-            sign,
-            stretch,
-            simd: std::marker::PhantomData,
-        };
-        let accuracy =
-            Accuracy { tolerance: TOLERANCE, self_concordant: shape == Shape::SelfConcordant };
-        let distance =
-            solve_implicit(&mut equation, (-pull.abs(), 1.0 + stretch * fit.observed), accuracy)?;
-        Ok(((from - eta) + sign * distance) * (1.0 / reach))
-    }
-}
-
-/// `F(u) = sign * (gap + sign * u - stretch * score(from + sign * u))`.
-struct RowEquation<'e, 'a, S> {
-    loss: &'e mut RowLoss<'a>,
-    datum: Datum,
-    gap: f64,
-    from: f64,
-    sign: f64,
-    stretch: f64,
-    simd: std::marker::PhantomData<S>,
-}
-
-impl<S: Simd> Equation for RowEquation<'_, '_, S> {
-    #[inline(always)]
-    fn at(&mut self, distance: f64) -> Result<(f64, f64)> {
-        let Datum { response, weight } = self.datum;
-        let fit = self.loss.at::<S>(response, weight, self.from + self.sign * distance)?;
-        Ok((
-            distance + self.sign * (self.gap - self.stretch * fit.score),
-            1.0 + self.stretch * fit.observed,
-        ))
     }
 }
 

@@ -11,6 +11,8 @@ use crate::{BLOCK_ROWS, Matrix, Result, Vector, Workers};
 
 /// A row whose curvature is below `exp(-NEGLIGIBLE)` has no say, however that curvature moves.
 const NEGLIGIBLE: f64 = 400.0;
+/// How much the largest drift of all rows may exceed that of a sample.
+const SAMPLE_MARGIN: f64 = 1.4;
 
 /// What a pass computes besides the score and the sum of the curvatures.
 #[derive(Clone, Copy, Default)]
@@ -40,15 +42,19 @@ pub struct Sums {
 }
 
 /// In working columns.
-pub struct Totals {
+pub struct Totals<G = Matrix> {
     pub sums: Sums,
     pub score: Vector,
     pub diagonal: Vec<f64>,
-    pub expected: Option<Matrix>,
-    pub observed: Option<Matrix>,
+    pub expected: Option<G>,
+    pub observed: Option<G>,
 }
 
-impl Totals {
+impl<G> Totals<G> {
+    pub fn valid_drift(&self) -> f64 {
+        if self.is_valid() { self.sums.drift } else { f64::INFINITY }
+    }
+
     /// Whether every row's mean lay in the family's range.
     pub fn is_valid(&self) -> bool {
         let Sums { deviance, mass, .. } = self.sums;
@@ -161,6 +167,21 @@ impl Objective<'_> {
             expected: matrices.next(),
             observed: matrices.next(),
         })
+    }
+
+    /// A guess at a step's drift, from a sample of rows. A sample would miss the rare levels.
+    pub(crate) fn guess_drift(
+        &self,
+        theta: &Vector,
+        step: &Vector,
+        workers: &Workers,
+    ) -> Result<f64> {
+        let request = Request { anchor: Some(theta), ..Request::default() };
+        let sampled =
+            self.totals(&self.design.sample(8, 256), &(theta + step), request, workers)?;
+        let unit_scale = self.loss.has_unit_scale();
+        let in_cells = if unit_scale { self.design.largest_cell_effect(step) } else { 0.0 };
+        Ok((SAMPLE_MARGIN * sampled.valid_drift()).max(in_cells))
     }
 
     /// How far the block's curvatures move when the coefficients change by `back`. Spends the

@@ -1,0 +1,192 @@
+//! A loss that adds over rows as a surface, and how its corrections follow the implicit pass.
+
+use super::certificate::{DRIFT_LIMIT, Information};
+use super::corrections::Corrector;
+use super::dense::{Columns, DenseFactor};
+use super::implicit_pass::{Pass, first_overflow};
+use super::rank::Rank;
+use super::secant::Secant;
+use super::start::Start;
+use super::surface::{Estimate, Surface};
+use crate::design::Precision;
+use crate::linalg::Cholesky;
+use crate::loss::Shape;
+use crate::objective::{Objective, Request, Sums, Totals};
+use crate::{Error, Matrix, Result, Vector, Workers};
+
+/// Cheap corrections pay once the information makes a pass this many times dearer.
+const DEAR_INFORMATION: f64 = 1.4;
+/// The implicit pass ends about this share of its last step from the optimum.
+const ERROR_PER_LAST_STEP: f64 = 0.5;
+
+pub struct Regression<'a> {
+    pub objective: Objective<'a>,
+    pub rank: Rank,
+    precision: Precision,
+    spreads: Vector,
+}
+
+impl<'a> Regression<'a> {
+    pub fn new(objective: Objective<'a>) -> Self {
+        Self {
+            spreads: objective.design.spreads(),
+            rank: Rank::new(objective.design.columns()),
+            precision: Precision::Double,
+            objective,
+        }
+    }
+
+    pub fn columns(&self) -> Columns {
+        let Rank { aliased, aliases, refined, .. } = &self.rank;
+        Columns {
+            transposed: self.objective.design.user_transposed(),
+            aliased: aliased.clone(),
+            aliases: aliases.clone(),
+            refined: (0..aliased.len()).filter(|&j| refined[j] && !aliased[j]).collect(),
+        }
+    }
+}
+
+impl Surface for Regression<'_> {
+    type Gram = Matrix;
+    type Factor = DenseFactor;
+
+    fn rows(&self) -> usize {
+        self.objective.rows()
+    }
+
+    fn shape(&self) -> Shape {
+        self.objective.loss.shape()
+    }
+
+    fn has_unit_scale(&self) -> bool {
+        self.objective.loss.has_unit_scale()
+    }
+
+    fn work(&self) -> usize {
+        self.rows() * self.objective.row_cost(Some(self.precision)) + self.spreads.len().pow(3) / 10
+    }
+
+    fn pass(
+        &self,
+        theta: &Vector,
+        anchor: Option<&Vector>,
+        with_information: bool,
+        workers: &Workers,
+    ) -> Result<Totals> {
+        let request = Request {
+            deviance: true,
+            information: with_information.then_some(self.precision),
+            observed: true,
+            anchor,
+            ..Request::default()
+        };
+        self.objective.totals(&self.objective.all_blocks(), theta, request, workers)
+    }
+
+    fn factorize(
+        &mut self,
+        mut expected: Matrix,
+        observed: Option<Matrix>,
+        sums: Sums,
+        mut estimate: Estimate,
+        workers: &Workers,
+    ) -> Result<Option<Information<DenseFactor>>> {
+        let quantized = self.precision == Precision::Quantized;
+        if let Some(column) = first_overflow(&expected) {
+            self.precision = Precision::Double;
+            return if quantized { Ok(None) } else { Err(Error::Overflow { column }) };
+        }
+        let settled = if quantized {
+            self.rank.accept_quantized(&expected, sums.mass, workers)?
+        } else {
+            let objective = &mut self.objective;
+            self.rank.settle(objective, &mut expected, sums.mass, &mut estimate, workers)?
+        };
+        let Some(factor) = settled else {
+            self.precision = Precision::Double;
+            return Ok(None);
+        };
+        let aliased = &self.rank.aliased;
+        let mut information = Information {
+            anchor: estimate.theta.clone(),
+            definite: factor.keeps_all_but(aliased),
+            expected: DenseFactor::from(factor),
+            observed: None,
+            sums,
+        };
+        if let Some(mut observed) = observed {
+            observed.set_diagonal(&(observed.diagonal() + &self.rank.ridge));
+            let factor = Cholesky::new(&observed, aliased, 1e-12, workers)?;
+            let definite = factor.keeps_all_but(aliased);
+            information.definite &= definite;
+            information.observed = definite.then(|| factor.into());
+            information.expected.matrix = Some(expected);
+        }
+        Ok(Some(information))
+    }
+
+    fn guess_drift(&self, theta: &Vector, step: &Vector, workers: &Workers) -> Result<f64> {
+        self.objective.guess_drift(theta, step, workers)
+    }
+
+    fn magnitudes(&self) -> Vector {
+        self.objective.design.magnitudes()
+    }
+
+    fn in_user(&self, theta: &Vector) -> Vector {
+        self.objective.design.in_user(theta)
+    }
+
+    fn spreads(&self) -> &Vector {
+        &self.spreads
+    }
+
+    fn rank(&self) -> usize {
+        self.rank.count()
+    }
+
+    fn vanished(&self) -> &[Vector] {
+        &self.rank.vanished
+    }
+}
+
+impl Corrector<'_, '_, Regression<'_>> {
+    /// Begins where the implicit pass ended, and corrects for as long as its `A` serves.
+    pub fn resume(&mut self, mut pass: Pass, start: &Start) -> Result<()> {
+        let Regression { objective, rank, precision, .. } = &mut self.point.surface;
+        rank.observe(&objective.design, &pass.information, pass.sums.mass);
+        *precision = pass.precision;
+        self.point.rough = pass.factor.take().map(|factor| Secant::new(factor, pass.sums.mass));
+        if objective.is_linear() {
+            return self.finish_least_squares(pass);
+        }
+        let cheaply = self.correction_pays(&pass)?;
+        self.continue_from(&pass.theta, start, cheaply)
+    }
+
+    /// Whether the pass probably ended too far off for the information there to be the last.
+    fn correction_pays(&self, pass: &Pass) -> Result<bool> {
+        let objective = &self.point.surface.objective;
+        let cost = |information| objective.row_cost(information) as f64;
+        let dear = cost(Some(pass.precision)) > DEAR_INFORMATION * cost(None);
+        if !dear || !self.may_correct_cheaply() {
+            return Ok(false);
+        }
+        let drift = objective.guess_drift(&pass.theta, &pass.last_step, self.point.workers)?;
+        Ok(ERROR_PER_LAST_STEP * drift > DRIFT_LIMIT)
+    }
+
+    /// Recursive least squares has the information and the score already, but for rounding.
+    fn finish_least_squares(&mut self, pass: Pass) -> Result<()> {
+        let Pass { theta, information, score, sums, .. } = pass;
+        let expected = Some(information);
+        self.point
+            .adopt(theta, Totals { sums, score, expected, observed: None, diagonal: Vec::new() })?;
+        let theta = &self.point.theta + self.point.step();
+        let totals = self.point.evaluate(&theta, false)?;
+        self.point.adopt(theta, totals)?;
+        self.point.record(1);
+        Ok(())
+    }
+}
