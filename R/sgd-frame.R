@@ -32,6 +32,8 @@ fit_to_frame <- function(
     start <- checked_start(start, names)
     result <- if (is.null(procedure)) {
       best_fit(problem, used, names, start, control)
+    } else if (is.null(procedure$method)) {
+      penalized_fit(procedure$penalty, problem, used, names, start, control)
     } else {
       named_fit(procedure, problem, used, names, start, control)
     }
@@ -48,6 +50,7 @@ fit_to_frame <- function(
   run <- run %||% attempt(integer())
 
   fit <- new_fit(run$result, run$problem, run$frame, run$blueprint, control)
+  fit[names(run$result$fields)] <- run$result$fields
   fit$frame <- stored_frame(run$frame, frame$variables, data)
   warn_about_fit(fit, run$result, run$problem$response)
   fit

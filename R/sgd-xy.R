@@ -49,7 +49,7 @@ sgd_xy <- function(
   fit$call <- portable_call(match.call(), "sgd_xy")
   fit$given <- list(penalty = penalty, rate = rate, start = start)
   fit$has_offset <- !is.null(offset)
-  `class<-`(fit, "sgd_fit")
+  `class<-`(fit, c(fit$subclass, "sgd_fit"))
 }
 
 as_numeric_matrix <- function(x, name) {

@@ -39,7 +39,7 @@
 #'   [na.fail].
 #' @param contrasts `NULL`, or a list that gives some factors a matrix of contrasts, a function or
 #'   a function's name. See [model.matrix()].
-#' @param penalty `NULL`, or for a named method the result of [penalty_elastic()] or its like.
+#' @param penalty `NULL`, or the result of [penalty_elastic()] or its like.
 #' @param rate `NULL` to choose it from the data, or for a named method the result of
 #'   [rate_power()] or its like.
 #' @param start `NULL`, or a numeric vector with a first value for each coefficient, or one number
@@ -142,7 +142,7 @@ sgd <- function(
     start = start,
     control = control
   )
-  `class<-`(with_private_scope(fit, terms, arguments, masked, caller), "sgd_fit")
+  `class<-`(with_private_scope(fit, terms, arguments, masked, caller), c(fit$subclass, "sgd_fit"))
 }
 
 # Of an argument that came through a wrapper's `...`, only its promise knows where it was written.

@@ -18,7 +18,7 @@ pub fn scaling<'call>(fields: &Fields) -> Scaling<'call> {
 }
 
 /// A rate with a `window` searches and then converges.
-fn rate(fields: &Fields) -> Rate {
+pub fn rate(fields: &Fields) -> Rate {
     let fields = Fields::new(&fields.get("rate").as_list().unwrap_or_default());
     match fields.number("window") {
         Some(window) => Rate::SearchConverge {

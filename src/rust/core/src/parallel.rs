@@ -4,13 +4,14 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{BLOCK_ROWS, Result};
+use crate::{BLOCK_ROWS, Error, Result};
 
 /// Work is counted in rough processor cycles. Less than this does not repay waking a thread.
 const WORTH_SHARING: usize = 600_000;
@@ -32,6 +33,13 @@ pub struct Unwatched;
 impl Monitor for Unwatched {
     fn poll(&self, _pass: usize, _rows: usize) -> Result<()> {
         Ok(())
+    }
+}
+
+/// Stops the work once it is set.
+impl Monitor for AtomicBool {
+    fn poll(&self, _pass: usize, _rows: usize) -> Result<()> {
+        if self.load(Ordering::Relaxed) { Err(Error::Stopped) } else { Ok(()) }
     }
 }
 
@@ -120,6 +128,48 @@ impl<'a> Workers<'a> {
             }
             Ok(())
         })
+    }
+
+    /// Runs long jobs side by side, each with workers of its own, while the calling thread watches.
+    /// The share of jobs that are done is reported as that share of `rows`.
+    pub fn jobs<T: Send>(
+        &self,
+        count: usize,
+        rows: usize,
+        job: impl Fn(usize, &Workers) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (taken, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let take = || Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < count);
+        let (lanes, threads) = (self.threads.min(count), self.threads);
+        let mut results = BTreeMap::new();
+        std::thread::scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            for _ in (0..lanes).filter(|_| lanes > 1) {
+                let (sender, take, job, stop) = (sender.clone(), &take, &job, &stop);
+                // What no thread could be had for is left to the calling one, below.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+                    let workers = Workers::new(threads / lanes, stop);
+                    while let Some(index) = take() {
+                        let _ = sender
+                            .send((index, workers.poll().and_then(|()| job(index, &workers))));
+                    }
+                });
+            }
+            drop(sender);
+            let mut watch = || loop {
+                match receiver.recv_timeout(Duration::from_millis(50)) {
+                    Ok((index, result)) => drop(results.insert(index, result?)),
+                    Err(mpsc::RecvTimeoutError::Timeout) => {}
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
+                }
+                self.report(rows * results.len() / count)?;
+            };
+            watch().inspect_err(|_| stop.store(true, Ordering::Relaxed))
+        })?;
+        while let Some(index) = take() {
+            results.insert(index, job(index, self)?);
+        }
+        Ok(results.into_values().collect())
     }
 
     fn share(&self, tasks: usize, rows: usize, shared: bool, work: &Worker<'_>) -> Result<()> {
