@@ -8,6 +8,7 @@
 #   column_names, assign, term_labels, intercept
 
 max_columns <- 10000
+max_wide_columns <- 1e7
 max_cells <- 1e6
 max_summed_cells <- 20000
 
@@ -76,8 +77,8 @@ matrix_names <- function(x) {
 
 # Each column of a matrix is a term.
 matrix_blueprint <- function(x, intercept) {
+  check_column_count(NCOL(x) + intercept, "`x`", max_wide_columns)
   names <- matrix_names(x)
-  check_column_count(length(names) + intercept, "`x`")
   list(
     predictors = 1L,
     kinds = "numeric",
@@ -117,8 +118,8 @@ used_levels <- function(frame, i) {
   if (i %in% frame$text && length(levels) <= max_summed_cells) sort(levels) else levels
 }
 
-check_column_count <- function(columns, widest) {
-  if (columns > max_columns) {
+check_column_count <- function(columns, widest, limit = max_columns) {
+  if (columns > limit) {
     abort(
       "size",
       "The model has ",
@@ -126,7 +127,7 @@ check_column_count <- function(columns, widest) {
       " columns, most of them from ",
       widest,
       "; the limit is ",
-      counted(max_columns),
+      counted(limit),
       "."
     )
   }
@@ -239,4 +240,4 @@ partial_design <- function(frame, blueprint, kept, intercept = FALSE) {
   design
 }
 
-take_columns <- function(x, columns) if (is.matrix(x)) x[, columns, drop = FALSE] else x
+take_columns <- function(x, columns) if (length(dim(x)) == 2) x[, columns, drop = FALSE] else x

@@ -30,4 +30,8 @@ rust_encode <- function(values) .Call(wrap__rust_encode, values)
 rust_fingerprint <- function(values) .Call(wrap__rust_fingerprint, values)
 
 rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
+
+rust_sparse_is_sound <- function(matrix) .Call(wrap__rust_sparse_is_sound, matrix)
+
+rust_sparse_flaws <- function(matrix) .Call(wrap__rust_sparse_flaws, matrix)
 # nolint end

@@ -66,7 +66,8 @@ new_matrix_frame <- function(fit, x, offset) {
   }
   frame <- matrix_frame(
     c(list(newdata = x), if (!is.null(offset)) list("(offset)" = offset)),
-    NROW(x)
+    NROW(x),
+    is_sparse(x)
   )
   frame$row_names <- rownames(x)
   frame

@@ -73,6 +73,9 @@ survey_rows <- function(frame, modelled, policy, control, trusted = integer()) {
   for (i in seq_along(variables)[-modelled]) {
     variables[i] <- list(if (anyNA(variables[[i]])) ifelse(is.na(variables[[i]]), NA, TRUE))
   }
+  for (i in which(vapply(variables, is_sparse, NA))) {
+    variables[i] <- list(rust_sparse_flaws(variables[[i]]))
+  }
   variables[trusted] <- list(NULL)
   unknown <- if (anyNA(frame$rows)) which(is.na(frame$rows))
   known <- frame
@@ -129,6 +132,9 @@ drop_rows <- function(frame, positions, policy) {
 # A flaw is a position among the rows in use, a variable, and a column of it.
 flaw_label <- function(frame, flaw, verb) {
   x <- frame$variables[[flaw[2]]]
+  if (is_sparse(x)) {
+    flaw[3] <- first_flawed_column(x, frame$rows[flaw[1]] %||% flaw[1])
+  }
   column <- if (NCOL(x) > 1) {
     c("Column ", if (is.null(colnames(x))) flaw[3] else backticked(colnames(x)[flaw[3]]), " of ")
   }

@@ -51,11 +51,12 @@ formula_frame <- function(terms, expressions, data, extras) {
   frame
 }
 
-matrix_frame <- function(variables, count) {
+# Only the first variable of a matrix's frame may be sparse.
+matrix_frame <- function(variables, count, holds_sparse = FALSE) {
   if (count > .Machine$integer.max) {
     abort("size", "There are ", counted(count), " rows; the limit is 2,147,483,647.")
   }
-  check_variables(variables, count)
+  check_variables(if (holds_sparse) variables[-1] else variables, count)
   list(
     variables = variables,
     count = count,

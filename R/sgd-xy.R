@@ -1,5 +1,7 @@
 #' @rdname sgd
-#' @param x A numeric matrix, used as given. Rows with a missing value are dropped.
+#' @param x A numeric matrix, used as given. A sparse `dgCMatrix` is read in place and never made
+#'   dense; the other classes of the Matrix package are converted. Rows with a missing value are
+#'   dropped.
 #' @param y The response, with an element or a row for each row of `x`.
 #' @param intercept `TRUE` or `FALSE`: whether to add an intercept to the columns of `x`.
 #' @export
@@ -28,10 +30,13 @@ sgd_xy <- function(
   if (NCOL(x) == 0) {
     abort("argument", "`x` has no columns.")
   }
+  if (is.null(penalty) || !identical(method, "auto")) {
+    check_column_count(NCOL(x) + intercept, "`x`")
+  }
   variables <- list(x = x, y = y)
   variables[["(weights)"]] <- weights
   variables[["(offset)"]] <- offset
-  frame <- matrix_frame(variables, NROW(x))
+  frame <- matrix_frame(variables, NROW(x), is_sparse(x))
   frame$response <- 2L
   frame$row_names <- rownames(x)
   policy <- if (identical(getOption("na.action"), "na.exclude")) "exclude" else "omit"
@@ -59,14 +64,17 @@ as_numeric_matrix <- function(x, name) {
   ) {
     x <- as.matrix(x)
   }
-  if (inherits(x, "dgeMatrix")) {
-    x <- as.matrix(x)
+  if (isS4(x) && inherits(x, "Matrix")) {
+    x <- from_matrix_package(x, name)
+  }
+  if (is_sparse(x)) {
+    return(x)
   }
   if (is.logical(x)) {
     storage.mode(x) <- "integer"
   }
   if (!is.numeric(x) || length(dim(x)) > 2) {
-    refuse_argument(name, "a dense numeric matrix", x)
+    refuse_argument(name, "a numeric matrix, dense or sparse", x)
   }
   x
 }

@@ -38,7 +38,9 @@ sgd(
 )
 }
 \arguments{
-\item{x}{A numeric matrix, used as given. Rows with a missing value are dropped.}
+\item{x}{A numeric matrix, used as given. A sparse \code{dgCMatrix} is read in place and never made
+dense; the other classes of the Matrix package are converted. Rows with a missing value are
+dropped.}
 
 \item{y}{The response, with an element or a row for each row of \code{x}.}
 

@@ -35,7 +35,7 @@ test_that("update() keeps the matrix", {
 
 test_that("a matrix or a response of the wrong shape is refused", {
   expect_refusal(sgd_xy(made$x, 1:3), "`y` has 3 rows")
-  expect_refusal(sgd_xy(iris, iris$Sepal.Length), "`x` must be a dense numeric matrix")
+  expect_refusal(sgd_xy(iris, iris$Sepal.Length), "`x` must be a numeric matrix")
   expect_refusal(sgd_xy(made$x), "`y`")
   expect_refusal(sgd_xy(made$x[0, ], numeric()), "no rows")
   expect_refusal(sgd_xy(made$x, table$y, family = binomial), "`model =`")

@@ -1,7 +1,7 @@
 //! From the lists that describe rows and a design to the core's types.
 
 use extendr_api::prelude::*;
-use implicitsgd_core::data::{Codes, Column, Rows, Surveyed};
+use implicitsgd_core::data::{Codes, Column, Compressed, Rows, Surveyed};
 use implicitsgd_core::design::{Coding, Design, Factor, Part, Variable};
 
 use crate::borrow::{Fields, integers, reals};
@@ -30,6 +30,17 @@ pub fn column<'call>(values: &Robj) -> Option<Column<'call>> {
     columns(values).first().copied()
 }
 
+/// The slots of a dgCMatrix. One of the wrong type reads as empty.
+pub fn compressed<'call>(matrix: &Robj) -> Compressed<'call> {
+    let slot = |name| matrix.get_attrib(Symbol::from_string(name)).unwrap_or_default();
+    Compressed {
+        height: integers(&slot("Dim")).first().map_or(0, |&rows| rows.max(0) as usize),
+        starts: integers(&slot("p")),
+        rows: integers(&slot("i")),
+        values: reals(&slot("x")),
+    }
+}
+
 fn codes<'call>(values: &Robj) -> Codes<'call> {
     let (first, count) =
         if values.is_logical() { (0, 2) } else { (1, values.levels().map_or(0, |l| l.len())) };
@@ -46,6 +57,9 @@ pub fn surveyed<'call>(values: &Robj) -> Surveyed<'call> {
 
 /// `level_of_code` is `NULL` for a numeric variable, and has 0 for a code that no row holds.
 fn variable<'call>(values: &Robj, level_of_code: &Robj, levels: i32) -> Variable<'call> {
+    if values.rtype() == Rtype::S4 {
+        return Variable::Sparse(compressed(values));
+    }
     if level_of_code.is_null() {
         return Variable::Numeric(columns(values));
     }

@@ -1,5 +1,6 @@
 use std::ops::Range;
 
+use super::Entries;
 use crate::kernels::vector::apply;
 
 /// Some rows of a table, in the order in which they are used.
@@ -36,6 +37,12 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// The same from zero.
+    #[inline(always)]
+    pub fn index(&self, position: usize) -> usize {
+        self.number(position) as usize - 1
+    }
+
     /// `out[i] = update(out[i], values[row i])`.
     pub(crate) fn read<T: Copy, U: Copy>(
         &self,
@@ -62,6 +69,7 @@ pub enum Column<'a> {
     Long(&'a [i64]),
     /// 0 where the code is the given one and 1 elsewhere: a categorical response.
     OtherThan(&'a [i32], i32),
+    Sparse(Entries<'a>),
 }
 
 impl<'a> Column<'a> {
@@ -82,6 +90,7 @@ impl<'a> Column<'a> {
             Self::OtherThan(codes, first) => {
                 rows.read(codes, out, |old, code| update(old, u8::from(code != first).into()));
             }
+            Self::Sparse(entries) => entries.read(rows, out, update),
         }
     }
 }

@@ -141,12 +141,17 @@ fn find_flaws(column: &Column, rows: &Rows, states: &mut [u8]) -> bool {
         !all(states, |state| state == SOUND)
     }
     let missing_if = |missing| if missing { MISSING } else { SOUND };
+    let of_real = |x: f64| match x {
+        _ if x.abs() <= f64::MAX => SOUND,
+        _ if x.is_nan() => MISSING,
+        _ => INFINITE,
+    };
     match *column {
-        Column::Real(values) => scan(values, rows, states, |x| match x {
-            _ if x.abs() <= f64::MAX => SOUND,
-            _ if x.is_nan() => MISSING,
-            _ => INFINITE,
-        }),
+        Column::Real(values) => scan(values, rows, states, of_real),
+        Column::Sparse(entries) => {
+            entries.read(rows, states, |_, value| of_real(value));
+            !all(states, |state| state == SOUND)
+        }
         Column::Long(values) => scan(values, rows, states, |x| missing_if(x == i64::MIN)),
         Column::Integer(values) | Column::OtherThan(values, _) => {
             scan(values, rows, states, |x| missing_if(x == i32::MIN))

@@ -19,6 +19,7 @@ struct Values<'a> {
 pub struct Block<'d, 'a> {
     pub(super) design: &'d Design<'a>,
     rows: usize,
+    table_rows: Rows<'a>,
     first_position: usize,
     cells: Vec<Vec<u32>>,
     multipliers: Vec<Values<'a>>,
@@ -78,6 +79,7 @@ impl<'d, 'a> Block<'d, 'a> {
         Self {
             design,
             rows: 0,
+            table_rows: Rows::Span(0..0),
             first_position: 0,
             cells: vec![Vec::new(); design.crossings.len()],
             multipliers: empty(design.groups.len()),
@@ -90,7 +92,7 @@ impl<'d, 'a> Block<'d, 'a> {
         let design = self.design;
         self.first_position = positions.start;
         let rows = design.rows.part(positions);
-        self.rows = rows.count();
+        (self.rows, self.table_rows) = (rows.count(), rows.clone());
         for (crossing, cells) in design.crossings.iter().zip(&mut self.cells) {
             crossing.load(&rows, cells);
         }
@@ -116,6 +118,10 @@ impl<'d, 'a> Block<'d, 'a> {
         self.rows
     }
 
+    pub(super) fn table_rows(&self) -> &Rows<'a> {
+        &self.table_rows
+    }
+
     pub(super) fn first_position(&self) -> usize {
         self.first_position
     }
@@ -135,6 +141,10 @@ impl<'d, 'a> Block<'d, 'a> {
         }
         out.fill(0.0);
         let Some((first, value)) = first else { return out };
+        if let Some(sparse) = &design.sparse {
+            sparse.slot(first).read(&self.table_rows, out, |_, value| value);
+            return out;
+        }
         let g = design.groups.partition_point(|group| group.first_slot <= first) - 1;
         let group = &design.groups[g];
         if entries.len() == 1 {
@@ -199,6 +209,10 @@ impl<'d, 'a> Block<'d, 'a> {
                 gather(table, self.cells(g), self.multiplier(g), out);
             }
         }
+        let sparse_part = &cell_part[..self.design.sparse_slots()];
+        if sparse_part.iter().any(|&value| value != 0.0) {
+            self.add_sparse_product(sparse_part, out);
+        }
     }
 
     /// Adds each slot's sum over rows, weighted by `values`, to `out`.
@@ -206,6 +220,7 @@ impl<'d, 'a> Block<'d, 'a> {
         let (cell_part, dense_part) = out.split_at_mut(self.design.cell_slots);
         self.add_dense_sums(values, false, dense_part);
         if self.design.has_groups() {
+            self.add_sparse_sums(values, cell_part);
             let mut scratch = [0.0; BLOCK_ROWS];
             for (g, group) in self.design.groups.iter().enumerate() {
                 let values = self.multiplied(g, values, &mut scratch);
@@ -242,6 +257,11 @@ impl<'d, 'a> Block<'d, 'a> {
             let values = self.multiplied(g, values, &mut scratch);
             let table = &mut cell_part[group.first_slot * count..];
             scatter_pairs(values, [clusters, self.cells(g)], count, table);
+        }
+        for (((slots, entries), value), &cluster) in self.sparse_rows().zip(values).zip(clusters) {
+            for (&slot, entry) in slots.iter().zip(entries) {
+                cell_part[slot as usize * count + cluster as usize] += value * entry;
+            }
         }
         for (j, table) in dense_part.chunks_mut(count).enumerate() {
             pack(self.dense(j), values, &mut scratch);

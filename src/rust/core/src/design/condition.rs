@@ -37,6 +37,12 @@ impl Design<'_> {
         for (group, sample) in self.groups.iter_mut().zip(group_samples) {
             group.magnitude = spread(sample, 0.0);
         }
+        if let Some(sparse) = &mut self.sparse {
+            for slot in 0..sparse.columns.len() {
+                let values = sparse.slot(slot).values;
+                sparse.magnitudes[slot] = spread(&values[..values.len().min(SAMPLE_RUN_ROWS)], 0.0);
+            }
+        }
         for j in usize::from(self.intercept)..self.columns() {
             let Some(slot) = self.dense_slot(j) else { continue };
             let sample = &mut dense_samples[slot];
@@ -57,12 +63,19 @@ impl Design<'_> {
         self.dense_slot(column).map_or(0.0, |j| self.dense[j].centre * self.dense[j].scale)
     }
 
-    /// A typical size of each working column's non-zero values.
-    pub(crate) fn magnitudes(&self) -> Vector {
-        let mut slots = vec![1.0; self.slots()];
+    /// A typical size of each slot's non-zero values.
+    fn slot_magnitudes(&self) -> Vec<f64> {
+        let mut slots = self.sparse.as_ref().map_or(Vec::new(), |sparse| sparse.magnitudes.clone());
+        slots.resize(self.slots(), 1.0);
         for group in &self.groups {
             slots[group.first_slot..][..group.cells].fill(group.magnitude);
         }
+        slots
+    }
+
+    /// A typical size of each working column's non-zero values.
+    pub(crate) fn magnitudes(&self) -> Vector {
+        let slots = self.slot_magnitudes();
         let largest = |column: &Vec<(usize, f64)>| {
             column.iter().map(|&(slot, value)| value.abs() * slots[slot]).fold(0.0, f64::max)
         };
@@ -78,11 +91,8 @@ impl Design<'_> {
     /// The largest effect that a change of working coefficients has through a single cell.
     pub(crate) fn largest_cell_effect(&self, change: &Vector) -> f64 {
         let slots = self.in_slots(change);
-        let effects = self
-            .groups
-            .iter()
-            .map(|group| slots.rows(group.first_slot, group.cells).amax() * group.magnitude);
-        effects.fold(0.0, f64::max)
+        let effects = slots.iter().zip(self.slot_magnitudes()).take(self.cell_slots);
+        effects.map(|(value, magnitude)| value.abs() * magnitude).fold(0.0, f64::max)
     }
 
     /// Replaces working column `j` by a combination of it and earlier ones, to be computed row by

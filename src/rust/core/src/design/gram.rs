@@ -6,7 +6,7 @@ use super::{Block, Design};
 use crate::kernels::cross::{Panel, add_cross_products, pack};
 use crate::kernels::quantized::{Pair, quantize};
 use crate::kernels::rows::Quad;
-use crate::kernels::scatter::{interleave, scatter, scatter_pairs, scatter_rows};
+use crate::kernels::scatter::{interleave, scatter, scatter_pairs, scatter_rows, spread_row};
 use crate::kernels::vector::{add_scaled, apply, range};
 use crate::{BLOCK_ROWS, Matrix};
 
@@ -27,6 +27,8 @@ pub struct Gram {
     /// For each group and each group up to it, a table of cells by cells; only its diagonal where
     /// the two share their crossing.
     tables: Vec<f64>,
+    /// Sparse by sparse: the upper triangle, packed by column.
+    sparse: Vec<f64>,
 }
 
 #[derive(Default)]
@@ -55,13 +57,54 @@ impl Design<'_> {
     pub(crate) fn gram_cost(&self, precision: Precision) -> usize {
         let (dense, groups) = (self.dense.len(), self.groups.len());
         let per_cycle = if precision == Precision::Quantized { 22 } else { 7 };
-        dense * dense / 2 / per_cycle + dense + groups * (groups + 3 * self.quad_count())
+        let rare = groups + self.row_entries();
+        dense * dense / 2 / per_cycle + dense + rare * (rare + 3 * self.quad_count())
     }
 
     /// How many numbers a `Gram` holds.
     pub(crate) fn gram_size(&self) -> usize {
         let tables: usize = self.group_pairs().map(|pair| pair.2).sum();
-        self.dense.len().pow(2) + 4 * self.quad_count() * self.cell_slots + tables
+        self.dense.len().pow(2)
+            + 4 * self.quad_count() * self.cell_slots
+            + tables
+            + triangle(self.sparse_slots())
+    }
+}
+
+/// The size of a packed triangle, and so where its next column would start.
+fn triangle(side: usize) -> usize {
+    side * (side + 1) / 2
+}
+
+impl Block<'_, '_> {
+    /// Adds the weighted dense columns to the row of `mixed` of each slot before them.
+    fn add_mixed(&self, weights: &[f64], quads: &mut Vec<Quad>, mixed: &mut [Quad]) {
+        let design = self.design;
+        let (dense, width) = (design.dense.len(), design.quad_count());
+        if width == 0 {
+            return;
+        }
+        quads.resize(weights.len() * width, Quad::default());
+        for q in 0..width {
+            let columns = std::array::from_fn(|k| self.dense((4 * q + k).min(dense - 1)));
+            interleave(columns, width, &mut quads[q..]);
+        }
+        let mut scratch = [0.0; BLOCK_ROWS];
+        for (g, group) in design.groups.iter().enumerate() {
+            let weights = self.multiplied(g, weights, &mut scratch);
+            scatter_rows(
+                weights,
+                quads,
+                width,
+                self.cells(g),
+                &mut mixed[group.first_slot * width..],
+            );
+        }
+        for (((slots, values), &weight), row) in
+            self.sparse_rows().zip(weights).zip(quads.chunks(width))
+        {
+            spread_row(weight, row, slots, values, mixed);
+        }
     }
 }
 
@@ -71,6 +114,7 @@ impl Gram {
             dense: vec![0.0; design.dense.len().pow(2)],
             mixed: vec![Quad::default(); design.quad_count() * design.cell_slots],
             tables: vec![0.0; design.group_pairs().map(|pair| pair.2).sum()],
+            sparse: vec![0.0; triangle(design.sparse_slots())],
         }
     }
 
@@ -78,6 +122,7 @@ impl Gram {
         add_scaled(1.0, &other.dense, &mut self.dense);
         add_scaled(1.0, cast_slice(&other.mixed), cast_slice_mut(&mut self.mixed));
         add_scaled(1.0, &other.tables, &mut self.tables);
+        add_scaled(1.0, &other.sparse, &mut self.sparse);
     }
 
     /// Weights may have either sign.
@@ -95,8 +140,9 @@ impl Gram {
             }
         }
         if block.design.has_groups() {
-            self.add_mixed(block, weights, &mut scratch.quads);
+            block.add_mixed(weights, &mut scratch.quads, &mut self.mixed);
             self.add_tables(block, weights);
+            self.add_sparse(block, weights);
         }
     }
 
@@ -128,19 +174,14 @@ impl Gram {
         }
     }
 
-    fn add_mixed(&mut self, block: &Block, weights: &[f64], quads: &mut Vec<Quad>) {
-        let design = block.design;
-        let (dense, width) = (design.dense.len(), design.quad_count());
-        quads.resize(weights.len() * width, Quad::default());
-        for q in 0..width {
-            let columns = std::array::from_fn(|k| block.dense((4 * q + k).min(dense - 1)));
-            interleave(columns, width, &mut quads[q..]);
-        }
-        let mut scratch = [0.0; BLOCK_ROWS];
-        for (g, group) in design.groups.iter().enumerate().filter(|_| width > 0) {
-            let weights = block.multiplied(g, weights, &mut scratch);
-            let table = &mut self.mixed[group.first_slot * width..];
-            scatter_rows(weights, quads, width, block.cells(g), table);
+    fn add_sparse(&mut self, block: &Block, weights: &[f64]) {
+        for ((slots, values), weight) in block.sparse_rows().zip(weights) {
+            for (k, (&later, value)) in slots.iter().zip(values).enumerate() {
+                let (column, by) = (&mut self.sparse[triangle(later as usize)..], weight * value);
+                for (&earlier, value) in slots[..=k].iter().zip(values) {
+                    column[earlier as usize] += by * value;
+                }
+            }
         }
     }
 
@@ -177,6 +218,10 @@ impl Gram {
             for i in 0..=j {
                 slots[(first_dense + i, first_dense + j)] = self.dense[j * dense + i];
             }
+        }
+        for j in 0..design.sparse_slots() {
+            slots.column_mut(j).as_mut_slice()[..=j]
+                .copy_from_slice(&self.sparse[triangle(j)..][..=j]);
         }
         let mut values = self.tables.into_iter();
         for (g, h, _) in design.group_pairs() {

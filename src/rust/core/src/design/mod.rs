@@ -2,18 +2,21 @@
 //!
 //! Three coordinate systems meet here. *User* columns are those of the model matrix. *Working*
 //! columns are combinations of them that are safe to square: centred, scaled and, where nearly
-//! collinear, replaced by residuals. *Slots* are what the kernels read: one for each cell of each
-//! group of indicators, then the dense columns.
+//! collinear, replaced by residuals. *Slots* are what the kernels read: one for each sparse column,
+//! or for each cell of each group of indicators, and then the dense columns.
 
 mod block;
 mod condition;
 mod gram;
+mod sparse;
 mod terms;
 
 pub(crate) use block::Block;
 pub use gram::Precision;
 pub(crate) use gram::{Gram, GramScratch};
 pub use terms::{Coding, Factor, Part, Variable};
+
+use sparse::Sparse;
 
 use crate::Vector;
 use crate::data::{Column, Rows};
@@ -26,6 +29,8 @@ pub struct Design<'a> {
     crossings: Vec<Crossing<'a>>,
     groups: Vec<Group<'a>>,
     dense: Vec<Dense<'a>>,
+    sparse: Option<Sparse<'a>>,
+    /// The slots before the dense ones.
     cell_slots: usize,
     /// Each working column in slots.
     to_slots: SparseColumns,
@@ -94,8 +99,9 @@ impl<'a> Design<'a> {
         self.intercept
     }
 
+    /// Whether some columns are kept by cell or by entry, and so may be rare.
     pub(crate) fn has_groups(&self) -> bool {
-        !self.groups.is_empty()
+        self.cell_slots > 0
     }
 
     pub(crate) fn dense_columns(&self) -> usize {
@@ -108,7 +114,7 @@ impl<'a> Design<'a> {
 
     /// Rough cycles to read a row and multiply it by a vector.
     pub(crate) fn row_cost(&self) -> usize {
-        2 * self.dense.len() + 4 * self.groups.len() + 1
+        2 * self.dense.len() + 4 * self.groups.len() + 3 * self.row_entries() + 1
     }
 
     pub(crate) fn in_slots(&self, working: &Vector) -> Vector {

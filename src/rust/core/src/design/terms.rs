@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Crossing, Dense, Design, Group, Product, Source};
-use crate::data::{Codes, Column, Rows};
+use crate::data::{Codes, Column, Compressed, Rows};
 use crate::linalg::SparseColumns;
 
 /// Up to this many columns, a term's factors are cheaper as dense columns than as sums by cell.
@@ -29,6 +29,8 @@ pub enum Variable<'a> {
     /// One column, or those of a matrix.
     Numeric(Vec<Column<'a>>),
     Categorical(Factor<'a>),
+    /// It stays sparse where it is the only term.
+    Sparse(Compressed<'a>),
 }
 
 /// How a factor's levels become columns. Numeric variables ignore it.
@@ -84,14 +86,8 @@ fn expand(term: &[Part], variables: &[Variable]) -> Expansion {
     for part in term {
         let earlier = std::mem::take(&mut so_far.recipes);
         match &variables[part.variable] {
-            Variable::Numeric(columns) => {
-                for column in 0..columns.len() {
-                    so_far.recipes.extend(earlier.iter().cloned().map(|mut recipe| {
-                        recipe.numerics.push((part.variable, column));
-                        recipe
-                    }));
-                }
-            }
+            Variable::Numeric(columns) => so_far.recipes = times(&earlier, part, columns.len()),
+            Variable::Sparse(matrix) => so_far.recipes = times(&earlier, part, matrix.width()),
             Variable::Categorical(factor) => {
                 let coded = part.coding.columns(factor.levels);
                 for level_values in &coded {
@@ -107,6 +103,17 @@ fn expand(term: &[Part], variables: &[Variable]) -> Expansion {
     so_far
 }
 
+/// Each recipe times each column of a numeric variable.
+fn times(recipes: &[Recipe], part: &Part, width: usize) -> Vec<Recipe> {
+    let with_column = |column| {
+        recipes.iter().cloned().map(move |mut recipe| {
+            recipe.numerics.push((part.variable, column));
+            recipe
+        })
+    };
+    (0..width).flat_map(with_column).collect()
+}
+
 impl Recipe {
     fn crossed(&self, level_values: &[(usize, f64)], stride: usize) -> Self {
         let cell_values = level_values.iter().flat_map(|&(level, by)| {
@@ -118,6 +125,7 @@ impl Recipe {
     fn product<'a>(&self, variables: &[Variable<'a>]) -> Product<'a> {
         let columns = self.numerics.iter().filter_map(|&(v, column)| match &variables[v] {
             Variable::Numeric(columns) => Some(columns[column]),
+            Variable::Sparse(matrix) => Some(Column::Sparse(matrix.column(column))),
             Variable::Categorical(_) => None,
         });
         Product { columns: columns.collect(), by_cell: None }
@@ -138,6 +146,11 @@ impl<'a> Design<'a> {
         intercept: bool,
         rows: Rows<'a>,
     ) -> Self {
+        if let [only] = terms.concat().as_slice()
+            && let Variable::Sparse(matrix) = variables[only.variable]
+        {
+            return Self::of_sparse(matrix, intercept, rows);
+        }
         let mut crossings = Vec::new();
         let mut groups: Vec<Group> = Vec::new();
         let mut dense = Vec::new();
@@ -192,10 +205,19 @@ impl<'a> Design<'a> {
         };
         let columns: Vec<_> =
             columns.into_iter().map(|column| column.unwrap_or_else(&mut next_dense)).collect();
-        let identity = (0..columns.len()).map(|j| vec![(j, 1.0)]).collect();
-        let to_user = SparseColumns { rows: columns.len(), columns: identity };
+        let to_user = SparseColumns::identity(columns.len());
         let to_slots = SparseColumns { rows: slots, columns };
-        Self { rows, intercept, crossings, groups, dense, cell_slots, to_slots, to_user }
+        Self {
+            rows,
+            intercept,
+            crossings,
+            groups,
+            dense,
+            sparse: None,
+            cell_slots,
+            to_slots,
+            to_user,
+        }
     }
 }
 
@@ -203,7 +225,7 @@ impl<'a> Crossing<'a> {
     fn new(members: &[usize], variables: &[Variable<'a>], cells: usize) -> Self {
         let factors = members.iter().filter_map(|&v| match &variables[v] {
             Variable::Categorical(factor) => Some(factor.clone()),
-            Variable::Numeric(_) => None,
+            Variable::Numeric(_) | Variable::Sparse(_) => None,
         });
         Self { factors: factors.collect(), cells }
     }

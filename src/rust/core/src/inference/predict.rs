@@ -1,5 +1,6 @@
 //! Products of the design with user coefficients, row by row.
 
+use crate::data::Compressed;
 use crate::design::{Block, Design};
 use crate::kernels::vector::apply;
 use crate::parallel::{Cost, blocks_of};
@@ -12,9 +13,32 @@ pub fn multiply(
     out: &mut [f64],
     workers: &Workers,
 ) -> Result<()> {
+    if let Some(matrix) = design.compressed() {
+        return multiply_by_column(design, matrix, coefficients, out, workers);
+    }
     let vectors = in_slots(design, coefficients);
     let fill = |block: &Block, k: usize, out: &mut [f64]| block.multiply(&vectors[k], out);
     by_rows(design, vectors.len(), &fill, out, workers)
+}
+
+/// The same for a sparse matrix, which needs no copy by row for it.
+fn multiply_by_column(
+    design: &Design,
+    matrix: Compressed,
+    coefficients: &[f64],
+    out: &mut [f64],
+    workers: &Workers,
+) -> Result<()> {
+    let mut product = vec![0.0; matrix.height];
+    let vectors = coefficients.chunks(design.columns().max(1));
+    for (vector, out) in vectors.zip(out.chunks_mut(design.rows().count().max(1))) {
+        workers.poll()?;
+        let (intercept, slopes) = vector.split_at(usize::from(design.has_intercept()));
+        product.fill(intercept.first().copied().unwrap_or_default());
+        matrix.add_product(slopes, &mut product);
+        design.rows().read(&product, out, |_, value| value);
+    }
+    Ok(())
 }
 
 /// Fills `out` with the length of each row of the design times `matrix`. With the root of a

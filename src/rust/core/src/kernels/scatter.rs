@@ -97,6 +97,16 @@ fn add_rows<S: Simd>(
     }
 }
 
+/// `table[cells[i]] += weight * values[i] * row`, where the table's rows are as wide as `row`.
+#[inline(always)]
+pub fn spread_row(weight: f64, row: &[Quad], cells: &[u32], values: &[f64], table: &mut [Quad]) {
+    for (&cell, value) in cells.iter().zip(values) {
+        for (sums, quad) in table[cell as usize * row.len()..].iter_mut().zip(row) {
+            sums.0 = std::array::from_fn(|k| sums.0[k] + weight * value * quad.0[k]);
+        }
+    }
+}
+
 /// Writes four columns as the quad at the start of each row of `width` quads.
 #[pulp::with_simd(interleave = Arch::new())]
 #[inline(always)]

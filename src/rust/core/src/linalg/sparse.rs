@@ -9,6 +9,10 @@ pub struct SparseColumns {
 }
 
 impl SparseColumns {
+    pub fn identity(size: usize) -> Self {
+        Self { rows: size, columns: (0..size).map(|j| vec![(j, 1.0)]).collect() }
+    }
+
     pub fn times(&self, vector: &[f64]) -> Vector {
         let mut out = Vector::zeros(self.rows);
         for (column, &factor) in self.columns.iter().zip(vector) {
