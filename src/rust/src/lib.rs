@@ -16,7 +16,7 @@ mod wide;
 use extendr_api::prelude::*;
 use implicitsgd_core::data::{fingerprint, survey};
 use implicitsgd_core::design::Precision;
-use implicitsgd_core::fit::{Settings, fit, run_procedure};
+use implicitsgd_core::fit::{Settings, Stepped, fit, run_procedure};
 use implicitsgd_core::inference::{
     Clusters, Estimates, finite_step_weights, multiply, row_norms, sandwich,
 };
@@ -91,7 +91,12 @@ fn rust_fit(problem: List, settings: List, session: List) -> Robj {
 #[extendr]
 fn rust_procedure(problem: List, plan: List, session: List) -> Robj {
     with_objective(&problem, &session, |objective, workers| {
-        Ok(procedure::run(run_procedure(&objective, &procedure::plan(&plan), workers)?))
+        Ok(procedure::run(run_procedure(
+            &objective,
+            Stepped::Loss,
+            &procedure::plan(&plan),
+            workers,
+        )?))
     })
 }
 

@@ -195,7 +195,11 @@ impl<'p, 'o, S: Surface> Corrector<'p, 'o, S> {
                 _ if length > 1.0 => length = 1.0,
                 _ if shortenings == 0 && restrained != step => step = restrained,
                 // The expected information grows towards an edge, so its step bends away from it.
-                Some(information) if shortenings == 0 && information.observed.is_some() => {
+                Some(information)
+                    if shortenings == 0
+                        && information.observed.is_some()
+                        && self.point.surface.shape().has_observed() =>
+                {
                     step = information.expected.solve(&self.point.score);
                 }
                 _ => {

@@ -17,7 +17,7 @@ pub(crate) mod start;
 pub(crate) mod surface;
 mod trace;
 
-pub use procedure::{Plan, Run, run_procedure};
+pub use procedure::{Plan, Run, Stepped, run_procedure};
 pub use trace::Trace;
 
 use corrections::Corrector;

@@ -1,8 +1,10 @@
 //! Runs a method that takes one row to a step, for a fixed number of passes.
 
 use super::Trace;
-use crate::loss::RowLoss;
-use crate::method::{Method, Order, Rate, Sampler, Schedule, Stepper};
+use crate::loss::{RowLoss, VectorLoss};
+use crate::method::{
+    Iterate, Method, Order, Rate, Sampler, Schedule, Stepper, Steps, VectorStepper,
+};
 use crate::objective::{Objective, RowTable, Scaling};
 use crate::{BLOCK_ROWS, Error, Result, Vector, Workers};
 
@@ -12,6 +14,8 @@ const TRACE_GROWTH: f64 = 1.02;
 const TRACE_INTERVALS: usize = 500;
 /// Rows in their stored order need only a table that stays in the cache.
 const CYCLIC_BYTES: usize = 8 << 20;
+/// How often in a pass an offset that depends on the coefficients is computed.
+const REFRESHES: usize = 10;
 
 pub struct Plan<'a> {
     pub method: Method<'a>,
@@ -40,7 +44,7 @@ pub struct Run {
 }
 
 struct Runner<'a> {
-    stepper: Stepper<'a>,
+    stepper: Box<dyn Steps + 'a>,
     schedule: Schedule,
     trace: Trace,
     next_record: usize,
@@ -48,21 +52,43 @@ struct Runner<'a> {
     total_steps: usize,
 }
 
-pub fn run_procedure(objective: &Objective, plan: &Plan, workers: &Workers) -> Result<Run> {
+/// What a run steps on, besides an objective's rows.
+#[derive(Clone, Copy)]
+pub enum Stepped<'a> {
+    /// The objective's own loss.
+    Loss,
+    Vector(&'a dyn VectorLoss),
+    /// The objective's loss, with a further offset for each row of the table. It depends on the
+    /// user coefficients, and is computed afresh several times a pass.
+    Offset(&'a dyn Fn(&[f64]) -> Result<Vec<f64>>),
+}
+
+pub fn run_procedure(
+    objective: &Objective,
+    stepped: Stepped,
+    plan: &Plan,
+    workers: &Workers,
+) -> Result<Run> {
     let bytes = if plan.order == Order::Cyclic { plan.bytes.min(CYCLIC_BYTES) } else { plan.bytes };
-    let mut table = RowTable::new(objective, bytes)?;
+    let mut table = match stepped {
+        Stepped::Offset(_) => {
+            objective.with_offset(&[], |shifted| RowTable::new(shifted, bytes, REFRESHES))?
+        }
+        _ => RowTable::new(objective, bytes, 1)?,
+    };
     let mask: Vec<f64> =
         plan.scaling.factors.iter().map(|&factor| f64::from(factor != 0.0)).collect();
-    let loss = RowLoss::new(objective.loss);
+    let iterate = Iterate::new(plan.method, plan.start, &mask, table.width);
+    let stepper: Box<dyn Steps> = match stepped {
+        Stepped::Vector(loss) => Box::new(VectorStepper::new(iterate, loss)),
+        _ => Box::new(Stepper {
+            iterate,
+            loss: RowLoss::new(objective.loss),
+            inside: plan.typical_predictor,
+        }),
+    };
     let mut runner = Runner {
-        stepper: Stepper::new(
-            plan.method,
-            loss,
-            plan.typical_predictor,
-            plan.start,
-            &mask,
-            table.width,
-        ),
+        stepper,
         schedule: Schedule::new(plan.rate),
         trace: Trace::default(),
         next_record: 0,
@@ -71,29 +97,35 @@ pub fn run_procedure(objective: &Objective, plan: &Plan, workers: &Workers) -> R
     };
     let diverged = match runner
         .record()
-        .and_then(|()| runner.take_passes(objective, plan, &mut table, workers))
+        .and_then(|()| runner.take_passes(objective, stepped, plan, &mut table, workers))
     {
         Err(Error::Diverged) => true,
         other => other.map(|()| false)?,
     };
     let Runner { stepper, schedule, mut trace, .. } = runner;
-    if diverged && trace.steps.last() < Some(&(stepper.steps - 1)) && !plan.method.average {
-        trace.record(stepper.steps - 1, stepper.iterate());
+    let iterate = stepper.iterate();
+    if diverged && trace.steps.last() < Some(&(iterate.steps - 1)) && !plan.method.average {
+        trace.record(iterate.steps - 1, iterate.current());
     }
-    let diverged_at = diverged.then_some(stepper.steps);
-    Ok(Run { trace, diverged_at, rate: schedule.rate, metric: stepper.metric_diagonal() })
+    let diverged_at = diverged.then_some(iterate.steps);
+    Ok(Run { trace, diverged_at, rate: schedule.rate, metric: iterate.metric_diagonal() })
 }
 
 impl Runner<'_> {
+    fn steps(&self) -> usize {
+        self.stepper.iterate().steps
+    }
+
     fn take_passes(
         &mut self,
         objective: &Objective,
+        stepped: Stepped,
         plan: &Plan,
         table: &mut RowTable,
         workers: &Workers,
     ) -> Result<()> {
         let mut sampler = Sampler::new(plan.order, self.rows, plan.seed);
-        let holds_all = table.capacity == self.rows;
+        let holds_all = table.capacity == self.rows && !matches!(stepped, Stepped::Offset(_));
         if holds_all {
             table.fill(objective, plan.scaling, workers)?;
         }
@@ -102,12 +134,20 @@ impl Runner<'_> {
             for visits in sampler.next_pass(workers)?.chunks(table.capacity) {
                 if holds_all {
                     self.take_steps(table, visits, workers)?;
-                } else {
-                    let (positions, slots) = in_stored_order(visits);
-                    objective
-                        .on_positions(&positions, |part| table.fill(part, plan.scaling, workers))?;
-                    self.take_steps(table, &slots, workers)?;
+                    continue;
                 }
+                let (positions, slots) = in_stored_order(visits);
+                let mut fill = |rows: &Objective| {
+                    rows.on_positions(&positions, |part| table.fill(part, plan.scaling, workers))
+                };
+                match stepped {
+                    Stepped::Offset(offsets) => {
+                        let user = plan.scaling.in_user(&self.stepper.iterate().output());
+                        objective.with_offset(&offsets(user.as_slice())?, fill)?;
+                    }
+                    _ => fill(objective)?,
+                }
+                self.take_steps(table, &slots, workers)?;
             }
         }
         Ok(())
@@ -116,26 +156,26 @@ impl Runner<'_> {
     fn take_steps(&mut self, table: &RowTable, mut slots: &[u32], workers: &Workers) -> Result<()> {
         let mut rates = [0.0; BLOCK_ROWS];
         // Wide rows with a full metric take milliseconds each.
-        let most = (4_000_000 / (table.width * table.width)).clamp(1, BLOCK_ROWS);
+        let most = (4_000_000 / self.stepper.iterate().theta.len().pow(2)).clamp(1, BLOCK_ROWS);
         while !slots.is_empty() {
-            let done = self.stepper.steps;
+            let done = self.steps();
             let window_end = self.schedule.window_end(done);
             let until = window_end.map_or(self.next_record, |end| end.min(self.next_record));
             let rates = &mut rates[..(until - done).min(slots.len()).min(most)];
             self.schedule.rate.fill(done + 1, rates);
             let loss = self.stepper.run(table, slots, rates, window_end.is_some())?;
-            self.schedule.observe(self.stepper.steps, loss);
+            self.schedule.observe(self.steps(), loss);
             slots = &slots[rates.len()..];
-            if self.stepper.steps == self.next_record {
+            if self.steps() == self.next_record {
                 self.record()?;
             }
-            workers.report((self.stepper.steps - 1) % self.rows + 1)?;
+            workers.report((self.steps() - 1) % self.rows + 1)?;
         }
         Ok(())
     }
 
     fn record(&mut self) -> Result<()> {
-        let (step, output) = (self.stepper.steps, self.stepper.output());
+        let (step, output) = (self.steps(), self.stepper.iterate().output());
         let finite = output.iter().all(|value| value.is_finite());
         self.trace.record(step, output);
         let grown = (step as f64 * TRACE_GROWTH) as usize;

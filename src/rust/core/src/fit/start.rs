@@ -120,7 +120,10 @@ pub fn choose_start(
             best.ok_or(Error::NoValidStart)?
         }
     };
-    Ok(Start { unit_deviance: baseline.unit_deviance.unwrap_or(start.unit_deviance), ..start })
+    // One gross outlier sets the deviance of a robust loss.
+    let robust = settings.dispersion.filter(|_| objective.loss.shape() == Shape::Kinked);
+    let unit_deviance = robust.or(baseline.unit_deviance).unwrap_or(start.unit_deviance);
+    Ok(Start { unit_deviance, ..start })
 }
 
 /// The coefficients whose predictor is nearest to the typical one in every row.

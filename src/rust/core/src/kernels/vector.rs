@@ -196,3 +196,21 @@ pub fn powers_with<S: Simd>(_simd: S, values: &mut [f64], exponent: f64) {
         }
     }
 }
+
+/// Fills four columns with a function of three, compiled for the best instruction set.
+#[pulp::with_simd(fill_rows = Arch::new())]
+#[inline(always)]
+pub fn fill_rows_with<S: Simd, F: Fn(f64, f64, f64) -> [f64; 4]>(
+    _simd: S,
+    a: &[f64],
+    b: &[f64],
+    c: &[f64],
+    out: [&mut [f64; BLOCK_ROWS]; 4],
+    row: F,
+) {
+    let count = c.len().min(BLOCK_ROWS);
+    let (a, b, [first, second, third, fourth]) = (&a[..count], &b[..count], out);
+    for i in 0..count {
+        [first[i], second[i], third[i], fourth[i]] = row(a[i], b[i], c[i]);
+    }
+}

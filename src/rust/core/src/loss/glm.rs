@@ -2,7 +2,7 @@
 
 use pulp::{Arch, Simd};
 
-use super::{Derivatives, Loss, Observations, RowFit, Shape, binary};
+use super::{Derivatives, Loss, Observations, RowFit, Shape, binary, counts};
 use crate::Result;
 use crate::kernels::math::{exp, ln};
 use crate::kernels::vector::all;
@@ -15,6 +15,12 @@ pub enum Variance {
     Mean,
     Squared,
     Cubed,
+    /// `mu + mu² / size`, the negative binomial's.
+    Overdispersed {
+        size: f64,
+    },
+    /// `mu` to a power other than 1 or 2, Tweedie's.
+    Power(f64),
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -50,10 +56,15 @@ impl Glm {
     const GAMMA_LOG: Self = Self { variance: Variance::Squared, link: Link::Log };
     const GAMMA_INVERSE: Self = Self { variance: Variance::Squared, link: Link::Inverse };
 
-    /// `None` for a link of probabilities with a variance other than the binomial one.
+    /// `None` for a link of probabilities with a variance other than the binomial one, and for a
+    /// variance with a parameter and a link other than the log.
     pub fn new(variance: Variance, link: Link) -> Option<Self> {
-        let binary = matches!(link, Link::Logit | Link::Probit | Link::Cauchit | Link::Cloglog);
-        (!binary || variance == Variance::Binomial).then_some(Self { variance, link })
+        let known = match variance {
+            Variance::Binomial => true,
+            Variance::Overdispersed { .. } | Variance::Power(_) => link == Link::Log,
+            _ => !matches!(link, Link::Logit | Link::Probit | Link::Cauchit | Link::Cloglog),
+        };
+        known.then_some(Self { variance, link })
     }
 
     pub fn variance(self) -> Variance {
@@ -68,15 +79,19 @@ impl Glm {
             Link::Probit => return binary::probit::<S>(y, eta),
             Link::Cauchit => return binary::cauchit::<S>(y, eta),
             Link::Cloglog => return binary::cloglog::<S>(y, eta),
-            Link::Log if self.variance == Variance::Squared => return gamma_log::<S>(y, eta),
-            Link::Log if self.variance == Variance::Cubed => {
-                return inverse_gaussian_log::<S>(y, eta);
-            }
             Link::Identity => (eta, 1.0, 0.0),
-            Link::Log => {
-                let mu = exp::<S>(eta);
-                (mu, mu, mu)
-            }
+            Link::Log => match self.variance {
+                Variance::Squared => return gamma_log::<S>(y, eta),
+                Variance::Cubed => return inverse_gaussian_log::<S>(y, eta),
+                Variance::Overdispersed { size } => {
+                    return counts::negative_binomial::<S>(size, y, eta);
+                }
+                Variance::Power(power) => return counts::tweedie::<S>(power, y, eta),
+                _ => {
+                    let mu = exp::<S>(eta);
+                    (mu, mu, mu)
+                }
+            },
             Link::Inverse => {
                 let mu = 1.0 / eta;
                 (mu, -mu * mu, 2.0 * mu * mu * mu)
@@ -97,7 +112,7 @@ impl Glm {
             // Beyond this the variance overflows, and the score would silently vanish.
             Variance::Squared | Variance::Cubed => mean.value > 0.0 && mean.value < 1e100,
             Variance::Binomial => mean.value > 0.0 && mean.value < 1.0,
-            Variance::Mean => mean.value > 0.0,
+            _ => mean.value > 0.0,
         };
         let mu = if valid { mean.value } else { f64::NAN };
         let (residual, inverse) = (y - mu, 1.0 / mu);
@@ -115,6 +130,9 @@ impl Glm {
                 (inverse * inverse, 2.0 * inverse, deviance)
             }
             Variance::Cubed => (inverse.powi(3), 3.0 * inverse, (residual * inverse).powi(2) / y),
+            Variance::Overdispersed { .. } | Variance::Power(_) => {
+                unreachable!("only with the log link")
+            }
         };
         let ratio = if self == Self::POISSON { 1.0 } else { mean.slope * precision };
         let expected = mean.slope * ratio;
@@ -170,6 +188,14 @@ fn specialize<S: Simd, const DEVIANCE: bool>(glm: Glm, rows: Observations, out: 
         Glm::POISSON => Glm::POISSON.fill::<S, DEVIANCE>(rows, out),
         Glm::GAMMA_LOG => Glm::GAMMA_LOG.fill::<S, DEVIANCE>(rows, out),
         Glm::GAMMA_INVERSE => Glm::GAMMA_INVERSE.fill::<S, DEVIANCE>(rows, out),
+        Glm { variance: Variance::Overdispersed { size }, .. } => {
+            Glm { variance: Variance::Overdispersed { size }, link: Link::Log }
+                .fill::<S, DEVIANCE>(rows, out);
+        }
+        Glm { variance: Variance::Power(power), .. } => {
+            Glm { variance: Variance::Power(power), link: Link::Log }
+                .fill::<S, DEVIANCE>(rows, out);
+        }
         other => other.fill::<S, DEVIANCE>(rows, out),
     }
     if DEVIANCE && glm.variance == Variance::Binomial && !all(rows.response, is_binary) {

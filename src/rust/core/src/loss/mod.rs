@@ -1,10 +1,15 @@
 //! Losses of a response and a linear predictor, with their derivatives.
 
 mod binary;
+mod classes;
+mod counts;
 mod glm;
+mod robust;
 mod row;
 
+pub use classes::{Multinomial, VectorLoss};
 pub use glm::{Glm, Link, Variance};
+pub use robust::{Check, Huber};
 pub(crate) use row::RowLoss;
 
 use crate::{BLOCK_ROWS, Result};
@@ -19,6 +24,15 @@ pub enum Shape {
     /// Observed and expected curvature are the same.
     Canonical,
     General,
+    /// The observed curvature jumps, so only the expected one can show a drift.
+    Kinked,
+}
+
+impl Shape {
+    /// Whether the observed curvature differs from the expected one.
+    pub fn has_observed(self) -> bool {
+        matches!(self, Self::General | Self::Kinked)
+    }
 }
 
 /// At most a block of rows.
@@ -47,6 +61,10 @@ impl Derivatives {
         let zeros = [0.0; BLOCK_ROWS];
         Box::new(Self { score: zeros, expected: zeros, observed: zeros, deviance: zeros })
     }
+
+    pub(crate) fn columns(&mut self) -> [&mut [f64; BLOCK_ROWS]; 4] {
+        [&mut self.score, &mut self.expected, &mut self.observed, &mut self.deviance]
+    }
 }
 
 pub trait Loss: Sync {
@@ -60,6 +78,17 @@ pub trait Loss: Sync {
 
     /// The family, where it is a built-in one, for loops that cannot afford a call for each row.
     fn as_glm(&self) -> Option<Glm> {
+        None
+    }
+
+    /// For a loss of the residual alone: the implicit step's length, where it has a closed form.
+    fn implicit_length(
+        &self,
+        _residual: f64,
+        _weight: f64,
+        _gain: f64,
+        _reach: f64,
+    ) -> Option<f64> {
         None
     }
 

@@ -50,6 +50,11 @@ impl<'a> RowLoss<'a> {
         }
     }
 
+    #[inline(always)]
+    pub fn closed_length(&self, residual: f64, weight: f64, gain: f64, reach: f64) -> Option<f64> {
+        self.glm.is_none().then(|| self.loss.implicit_length(residual, weight, gain, reach))?
+    }
+
     pub fn deviance(&mut self, response: f64, weight: f64, eta: f64) -> Result<f64> {
         Ok(self.as_block(response, weight, eta, true)?.deviance)
     }

@@ -33,6 +33,9 @@ pub fn implicit_length<S: Simd>(
     if shape == Shape::Quadratic {
         return Ok(fit.score / (1.0 / gain + reach * datum.weight));
     }
+    if let Some(length) = loss.closed_length(datum.response - eta, datum.weight, gain, reach) {
+        return Ok(length);
+    }
     if stretch <= 0.0 {
         return Ok(0.0);
     }

@@ -61,13 +61,7 @@ impl MetricState {
         // A score whose square overflows would freeze its columns for good.
         let score = score.clamp(-1e100, 1e100);
         match self.metric {
-            Metric::Identity => {}
-            Metric::Information { .. } => {
-                for (j, inverse) in self.inverse.chunks_exact(row.len()).enumerate() {
-                    direction[j / 4].0[j % 4] = dot_rows::<S>(inverse, row);
-                }
-                return;
-            }
+            Metric::Identity | Metric::Information { .. } => {}
             Metric::AdaGrad => {
                 zip_rows(&mut self.squares, row, row, |sum, x, _| sum + (score * x).powi(2));
                 let scale = |_, sum: f64, mask: f64| mask / (sum + 1e-12).sqrt();
@@ -80,7 +74,19 @@ impl MetricState {
                 self.remember(row, score, ADAM_MEMORY, 1.0 / (1.0 - self.forgotten));
             }
         }
-        zip_rows(direction, &self.diagonal, row, |_, scale, x| scale * x);
+        self.apply::<S>(row, direction);
+    }
+
+    /// Fills `direction` with `D x`.
+    #[inline(always)]
+    pub fn apply<S: Simd>(&self, row: &[Quad], direction: &mut [Quad]) {
+        if self.is_summed() {
+            for (j, inverse) in self.inverse.chunks_exact(row.len()).enumerate() {
+                direction[j / 4].0[j % 4] = dot_rows::<S>(inverse, row);
+            }
+        } else {
+            zip_rows(direction, &self.diagonal, row, |_, scale, x| scale * x);
+        }
     }
 
     #[inline(always)]

@@ -1,19 +1,23 @@
 //! The parts of a stochastic update, and the one loop that combines them.
 
 mod implicit;
+mod iterate;
 pub(crate) mod length;
 mod metric;
 mod order;
 mod rate;
 mod stepper;
+mod vector;
 
 pub use implicit::{Accuracy, Equation, solve_implicit};
+pub(crate) use iterate::{Iterate, Steps};
 pub use metric::Metric;
 pub use order::Order;
 pub(crate) use order::Sampler;
 pub use rate::Rate;
 pub(crate) use rate::Schedule;
 pub(crate) use stepper::Stepper;
+pub(crate) use vector::VectorStepper;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Update {

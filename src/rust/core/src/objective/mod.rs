@@ -18,7 +18,7 @@ pub(crate) use totals::{Request, Sums, Totals};
 
 use std::ops::Range;
 
-use crate::data::Rows;
+use crate::data::{Column, Rows};
 use crate::design::{Design, Precision};
 use crate::kernels::vector::{apply, dot, sum};
 use crate::loss::{Loss, Shape};
@@ -53,7 +53,7 @@ impl Objective<'_> {
 
     /// Rough cycles for one row of a pass, with or without the information.
     pub(crate) fn row_cost(&self, information: Option<Precision>) -> usize {
-        let grams = if self.loss.shape() == Shape::General { 2 } else { 1 };
+        let grams = if self.loss.shape().has_observed() { 2 } else { 1 };
         let gram_cost = information.map_or(0, |precision| self.design.gram_cost(precision));
         self.design.row_cost() + LOSS_COST + grams * gram_cost
     }
@@ -78,6 +78,13 @@ impl Objective<'_> {
         let response = Response { own_rows, ..self.response.clone() };
         let design = self.design.on_rows(Rows::Numbered(&table_rows));
         work(&Objective { design, response: &response, loss: self.loss })
+    }
+
+    /// Calls `work` with the objective that has one more offset, given for each row of the table.
+    pub(crate) fn with_offset<T>(&self, offset: &[f64], work: impl FnOnce(&Objective) -> T) -> T {
+        let mut response = self.response.clone();
+        response.offsets.push(Column::Real(offset));
+        work(&Objective { design: self.design.clone(), response: &response, loss: self.loss })
     }
 
     /// The mean square, under the prior weights, of each combination of working columns.

@@ -12,9 +12,9 @@ use pulp::bytemuck::{cast_slice, cast_slice_mut};
 use super::{Objective, RowReader};
 use crate::kernels::rows::{Quad, prefetch};
 use crate::kernels::scatter::interleave;
-use crate::kernels::vector::Standardized;
+use crate::kernels::vector::{Standardized, dot};
 use crate::parallel::Cost;
-use crate::{BLOCK_ROWS, Error, Result, Workers};
+use crate::{BLOCK_ROWS, Error, Result, Vector, Workers};
 
 /// Smaller tables are not worth a mapping of their own.
 const MAPPED_BYTES: usize = 4 << 20;
@@ -25,6 +25,15 @@ const MAPPED_BYTES: usize = 4 << 20;
 pub struct Scaling<'a> {
     pub centres: &'a [f64],
     pub factors: &'a [f64],
+}
+
+impl Scaling<'_> {
+    /// The user coefficients of scaled ones. Any centres go to the first, the intercept.
+    pub(crate) fn in_user(&self, scaled: &Vector) -> Vector {
+        let mut user = scaled.component_mul(&Vector::from_column_slice(self.factors));
+        user[0] -= dot(self.centres, user.as_slice());
+        user
+    }
 }
 
 enum Storage {
@@ -50,15 +59,16 @@ pub struct TableView<'t> {
 }
 
 impl RowTable {
-    /// A table of at most `bytes`, for an equal share of the objective's rows.
-    pub fn new(objective: &Objective, bytes: usize) -> Result<Self> {
+    /// A table of at most `bytes`, for an equal share of the objective's rows in `least_turns`
+    /// turns or more.
+    pub fn new(objective: &Objective, bytes: usize, least_turns: usize) -> Result<Self> {
         let response_at = objective.design.columns();
         let weight_at = objective.response.weights.map(|_| response_at + 1);
         let used = weight_at.unwrap_or(response_at) + 1;
         let offset_at = (!objective.response.offsets.is_empty()).then_some(used);
         let width = offset_at.map_or(used, |at| at + 1).div_ceil(4);
         let row_bytes = width * size_of::<Quad>();
-        let turns = objective.rows().div_ceil((bytes / row_bytes).max(1));
+        let turns = objective.rows().div_ceil((bytes / row_bytes).max(1)).max(least_turns);
         let capacity = objective.rows().div_ceil(turns);
         let storage = if capacity * row_bytes < MAPPED_BYTES {
             Storage::Heap(vec![Quad::default(); capacity * width])

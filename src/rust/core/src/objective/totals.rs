@@ -130,7 +130,7 @@ impl Objective<'_> {
         let slots = design.in_slots(theta);
         let back = request.anchor.filter(|_| !self.is_linear());
         let back = back.map(|anchor| design.in_slots(&(anchor - theta)));
-        let both = request.observed && self.loss.shape() == Shape::General;
+        let both = request.observed && self.loss.shape().has_observed();
         let grams = request.information.map_or(0, |_| 1 + usize::from(both));
         let merged = design.slots() + if grams > 0 { grams * design.gram_size() } else { 0 };
 
@@ -200,11 +200,12 @@ impl Objective<'_> {
         add_scaled(1.0, moves, &mut reader.predictor);
         reader.differentiate(false)?;
         let (there, floor) = (&reader.derivatives, (-NEGLIGIBLE).exp());
+        let smooth = f64::from(self.loss.shape() != Shape::Kinked);
         for (i, relative) in moves.iter_mut().enumerate() {
             let least = expected[i].min(there.expected[i]) + floor;
             // An observed curvature may pass through zero, so the expected one sets its scale.
             let bend = (observed[i] - there.observed[i]).abs() / (least + observed[i].abs());
-            let change = ((expected[i] - there.expected[i]).abs() / least).max(bend);
+            let change = ((expected[i] - there.expected[i]).abs() / least).max(smooth * bend);
             *relative = if change >= 0.0 { change } else { f64::INFINITY };
         }
         Ok(range(moves).1.ln_1p())
