@@ -31,6 +31,8 @@ rust_fingerprint <- function(values) .Call(wrap__rust_fingerprint, values)
 
 rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
 
+rust_penalized <- function(problem, plan, session) .Call(wrap__rust_penalized, problem, plan, session)
+
 rust_sparse_is_sound <- function(matrix) .Call(wrap__rust_sparse_is_sound, matrix)
 
 rust_sparse_flaws <- function(matrix) .Call(wrap__rust_sparse_flaws, matrix)

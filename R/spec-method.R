@@ -135,7 +135,7 @@ print.sgd_method <- function(x, ...) {
   invisible(x)
 }
 
-# What a named method runs with, or NULL for "auto".
+# What a named method runs with. For "auto", the penalty alone, or NULL.
 as_procedure <- function(method, penalty, rate, control) {
   if (!inherits(control, "sgd_control")) {
     refuse_argument("control", "the result of `sgd_control()`", control)
@@ -147,10 +147,10 @@ as_procedure <- function(method, penalty, rate, control) {
     refuse_argument("penalty", "NULL, or a penalty such as `penalty_lasso(0.1)`", penalty)
   }
   if (identical(method, "auto")) {
-    for (name in c(if (!is.null(rate)) "rate", if (!is.null(penalty)) "penalty")) {
-      abort("argument", "`", name, "` needs a named `method`, such as \"implicit\", not \"auto\".")
+    if (!is.null(rate)) {
+      abort("argument", "`rate` needs a named `method`, such as \"implicit\", not \"auto\".")
     }
-    return(NULL)
+    return(if (!is.null(penalty)) list(penalty = penalty))
   }
   parts <- as_method(method, "auto")
   if (!is.null(penalty) && parts$metric == "information") {

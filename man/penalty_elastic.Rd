@@ -4,13 +4,13 @@
 \alias{penalty_elastic}
 \alias{penalty_lasso}
 \alias{penalty_ridge}
-\title{Penalties}
+\title{The lasso, ridge regression and the elastic net}
 \usage{
-penalty_elastic(lambda, alpha = 0.5, factors = NULL)
+penalty_elastic(lambda, alpha = 0.5, factors = NULL, standardize = TRUE)
 
-penalty_lasso(lambda, factors = NULL)
+penalty_lasso(lambda, factors = NULL, standardize = TRUE)
 
-penalty_ridge(lambda, factors = NULL)
+penalty_ridge(lambda, factors = NULL, standardize = TRUE)
 }
 \arguments{
 \item{lambda}{A number, 0 or more.}
@@ -18,29 +18,50 @@ penalty_ridge(lambda, factors = NULL)
 \item{alpha}{A number from 0 (ridge) to 1 (lasso).}
 
 \item{factors}{\code{NULL}, or a numeric vector that weights the penalty of each column but the
-intercept. 0 leaves a column free. As in glmnet, the factors are scaled to a mean of 1.}
+intercept. 0 leaves a column free, and \code{Inf} holds its coefficient at 0. With names, it need
+only list the columns whose factor is not 1. As in glmnet, the factors are then scaled to a mean
+of 1, with \code{Inf} counted as 1.}
+
+\item{standardize}{\code{TRUE} or \code{FALSE}. \code{FALSE} puts the penalty on the coefficients of your own
+columns, as it does in glmnet. The setting of that name in \code{\link[=sgd_control]{sgd_control()}} changes a named
+method's steps, and never the objective.}
 }
 \value{
 A list of class \code{sgd_penalty}, for the \code{penalty} argument of \code{\link[=sgd]{sgd()}}.
 }
 \description{
+Give one of these to \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}} as \code{penalty}. The default method then returns the
+penalised optimum, with exact zeros, as glmnet defines it. To choose \code{lambda}, use \code{\link[=sgd_path]{sgd_path()}}.
+}
+\section{The objective}{
+
+The fit minimises half the mean deviance, under the weights, plus
+\code{lambda * sum(factors * (alpha * abs(b) + (1 - alpha) * b^2 / 2))}. Here \code{b} are the coefficients
+of the columns divided by their standard deviations, with the sum of the weights as the divisor.
+The intercept is free. For a Gaussian model with the identity link, the ridge part is divided by
+the root of the null model's mean deviance: the standard deviation of the response.
+
+A constant column gets the coefficient 0, unless the model has no intercept and the column's
+factor is 0. Coefficients are always reported for your own columns.
+}
+
+\section{Named methods}{
+
 With a penalty, a \link[=sgd_method]{named method} is a stochastic proximal gradient method: its
 explicit or implicit step, and then the penalty's proximal step. It returns its own iterate, in
-which a lasso's zeros are small but seldom exact.
+which a lasso's zeros are small but seldom exact. RMSProp's fixed point is biased, with a penalty
+as without.
 }
-\details{
-The scale is glmnet's. The objective is the mean negative log-likelihood plus
-\code{lambda * sum(alpha * abs(b) + (1 - alpha) * b^2 / 2)}, over the coefficients \code{b} of standardised
-columns. The intercept is free. For a Gaussian model, the ridge part is divided by the
-response's standard deviation.
 
-RMSProp's fixed point is biased, with a penalty as without.
-
-A lasso has no valid Wald errors, so its fit has no variance. A ridge fit's variance is that
-about the penalised optimum, and leaves out the penalty's bias.
-}
 \examples{
+sgd(mpg ~ ., mtcars, penalty = penalty_lasso(1))
+coef(sgd(am ~ ., mtcars, "binomial", penalty = penalty_elastic(0.1, factors = c(hp = 0))))
+
 set.seed(1)
 control <- sgd_control(passes = 50)
-sgd(mpg ~ ., mtcars, method = "implicit", penalty = penalty_lasso(1), control = control)
+coef(sgd(mpg ~ ., mtcars, method = "implicit", penalty = penalty_lasso(1), control = control))
+}
+\seealso{
+\link{sgd_penalized} for the fit's certificate, variances and methods, and
+\code{vignette("penalties")}.
 }

@@ -57,7 +57,7 @@ such as \code{"implicit"} or \code{"ai-sgd"}. Or the result of \code{\link[=sgd_
 
 \item{intercept}{\code{TRUE} or \code{FALSE}: whether to add an intercept to the columns of \code{x}.}
 
-\item{penalty}{\code{NULL}, or for a named method the result of \code{\link[=penalty_elastic]{penalty_elastic()}} or its like.}
+\item{penalty}{\code{NULL}, or the result of \code{\link[=penalty_elastic]{penalty_elastic()}} or its like.}
 
 \item{rate}{\code{NULL} to choose it from the data, or for a named method the result of
 \code{\link[=rate_power]{rate_power()}} or its like.}

@@ -9,11 +9,13 @@ mod block;
 mod condition;
 mod gram;
 mod sparse;
+mod stored;
 mod terms;
 
 pub(crate) use block::Block;
 pub use gram::Precision;
 pub(crate) use gram::{Gram, GramScratch};
+pub(crate) use stored::Stored;
 pub use terms::{Coding, Factor, Part, Variable};
 
 use sparse::Sparse;

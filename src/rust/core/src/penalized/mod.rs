@@ -1,1 +1,23 @@
-//! Penalised fits and their paths.
+//! The lasso, ridge regression and the elastic net, for one penalty or along a path of them.
+//!
+//! Proximal Newton steps are taken on a working set of standardised columns, and the other columns
+//! join it when they break the conditions of optimality. Each step minimises a quadratic model of
+//! the loss plus the penalty: exactly, on the members' cross-products, where these are affordable,
+//! and else by conjugate gradients on the columns themselves.
+
+mod active_set;
+mod column;
+mod factor;
+mod gram;
+mod iterative;
+mod likelihood;
+mod passes;
+mod path;
+mod planner;
+mod screen;
+mod solver;
+mod standard;
+mod subproblem;
+
+pub use path::{Fitted, Lambdas, Path, Settings, fit_paths};
+pub use solver::{Coefficients, Outcome, Solution};

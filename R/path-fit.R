@@ -1,0 +1,71 @@
+# A path travels through sgd() as the fit at its last lambda, which carries the rest in `whole_path`.
+
+most_lambdas <- 10000
+
+path_fit <- function(plan, problem, frame, names, start, control) {
+  if (!is.null(control$passes)) {
+    abort("argument", "A path is fitted to its `tolerance`. Leave `passes` out of `control`.")
+  }
+  intercept <- problem$design$intercept
+  folds <- assign_folds(plan, problem, frame)
+  few_rows <- problem$response$summary$used_rows < length(names) - intercept
+  sequence <- list(
+    count = plan$count,
+    ratio = plan$ratio %||% if (few_rows) 0.01 else 1e-4,
+    folds = folds
+  )
+  found <- solve_penalized(plan, sequence, problem, names, start, control)
+  path <- found$path
+  if (length(path$lambda) == 0) {
+    abort(
+      "data",
+      "There is no sequence of `lambda` to choose: no penalised column varies, or the response ",
+      "leaves nothing to explain."
+    )
+  }
+  estimates <- path$estimates
+  result <- penalized_result(found, length(names))
+  distance <- replace(path$distance, path$outcome == "separated", Inf)
+  whole_path <- list(
+    lambda = path$lambda,
+    df = colSums(estimates$values[estimates$columns > intercept, , drop = FALSE] != 0),
+    deviance = path$deviance,
+    dev.ratio = pmax(1 - path$deviance / found$null_deviance, 0),
+    distance = distance,
+    converged = distance <= control$tolerance,
+    estimates = estimates,
+    scales = found$scales[estimates$columns],
+    penalty = new_penalty(NULL, plan$alpha, plan$factors, plan$standardize),
+    start = start
+  )
+  if (!is.null(folds)) {
+    validated <- cross_validate(found, folds, plan$measure, problem, frame, length(names), control)
+    whole_path <- c(whole_path, validated)
+  }
+  result$fields <- list(whole_path = whole_path)
+  result
+}
+
+# Keeps what describes the model and its rows.
+as_path <- function(fit, call) {
+  kept <- c(
+    "format_version",
+    "family",
+    "null.deviance",
+    "nobs",
+    "passes",
+    "na.action",
+    "blueprint",
+    "control",
+    "frame",
+    "terms",
+    "columns",
+    "offset_expression",
+    "has_offset"
+  )
+  path <- c(fit$whole_path, list(call = call), unclass(fit)[intersect(kept, names(fit))])
+  if (!is.null(path$terms)) {
+    path$call$formula <- fit$call$formula
+  }
+  `class<-`(path, "sgd_path")
+}

@@ -1,0 +1,178 @@
+#' Use a path of penalties
+#'
+#' The coefficients and predictions of a path, at all its values of `lambda` or at some. A value
+#' that is not on the path is fitted exactly, from the rows that the path refers to, and is never
+#' interpolated.
+#'
+#' @param object,x A path from [sgd_path()] or [sgd_path_xy()].
+#' @param lambda `NULL` for all of `path$lambda`; the string `"min"` or `"1se"`, after
+#'   cross-validation; or a numeric vector.
+#' @inheritParams predict.sgd_fit
+#' @param type A string: `"link"` or `"response"`.
+#' @param digits A whole number of significant digits.
+#' @param which `NULL`, or a string: `"path"` for the coefficients of the standardised columns, or
+#'   `"error"` for the cross-validated error with its standard errors. `NULL` means `"error"` where
+#'   there is one. Dotted lines mark the two choices, and the top axis counts the coefficients that
+#'   are not zero.
+#' @param main `NULL`, or a string: the title.
+#' @param ... For `plot()`, graphical parameters for [par()]. Otherwise empty.
+#' @return `coef()` and `predict()` return a matrix with a column for each `lambda`, or a named
+#'   vector where you give just one.
+#' @examples
+#' set.seed(1)
+#' path <- sgd_path(am ~ mpg + hp + wt + qsec, mtcars, "binomial", folds = 8)
+#' coef(path, lambda = c(0.2, 0.05))
+#' predict(path, mtcars[1:3, ], type = "response", lambda = "1se")
+#' plot(path, "path")
+#' @export
+coef.sgd_path <- function(object, lambda = NULL, ...) {
+  check_no_dots(...)
+  coefficients <- path_coefficients(object, lambda)
+  if (length(lambda) == 1) drop_lambdas(coefficients) else coefficients
+}
+
+drop_lambdas <- function(values) `names<-`(as.vector(values), rownames(values))
+
+path_coefficients <- function(path, lambda) {
+  lambda <- wanted_lambdas(path, lambda)
+  names <- path$blueprint$column_names
+  at <- match(lambda, path$lambda)
+  coefficients <- expanded(path$estimates, length(names), at)
+  if (anyNA(at)) {
+    coefficients[, is.na(at)] <- refitted_coefficients(path, lambda[is.na(at)])
+  }
+  `dimnames<-`(coefficients, list(names, sprintf("%.4g", lambda)))
+}
+
+wanted_lambdas <- function(path, lambda) {
+  if (is.null(lambda)) {
+    return(path$lambda)
+  }
+  if (is_string(lambda) && sub("^lambda[.]", "", lambda) %in% c("min", "1se")) {
+    check_validated(path, c("`lambda = ", quoted(lambda), "`"))
+    return(if (endsWith(lambda, "min")) path$lambda.min else path$lambda.1se)
+  }
+  if (!is.numeric(lambda) || length(lambda) == 0 || !all(is.finite(lambda) & lambda >= 0)) {
+    refuse_argument("lambda", "\"min\", \"1se\", or numbers that are 0 or more", lambda)
+  }
+  as.double(lambda)
+}
+
+check_validated <- function(path, what) {
+  if (is.null(path$cvm)) {
+    abort("argument", what, " needs cross-validation: fit the path with `folds = 10`, say.")
+  }
+}
+
+refitted_coefficients <- function(path, lambda) {
+  if (is.null(path$frame)) {
+    abort("stripped", "A `lambda` off the path needs the rows, which `sgd_strip()` has removed.")
+  }
+  penalty <- path$penalty
+  penalty$lambda <- sort(unique(lambda), decreasing = TRUE)
+  names <- path$blueprint$column_names
+  found <- solve_penalized(penalty, NULL, fit_problem(path), names, path[["start"]], path$control)
+  result <- penalized_result(found, length(names))
+  if (result$outcome == "separated") {
+    warn_separation(path$blueprint, result$shares)
+  } else if (result$distance > path$control$tolerance) {
+    warn("not_converged", "The fit has not converged: ", shortfall(result), ".")
+  }
+  expanded(found$path$estimates, length(names), match(lambda, penalty$lambda))
+}
+
+#' @rdname coef.sgd_path
+#' @export
+predict.sgd_path <- function(
+  object,
+  newdata = NULL,
+  type = "link",
+  lambda = NULL,
+  na.action = na.pass,
+  offset = NULL,
+  ...
+) {
+  check_no_dots(...)
+  type <- match_choice(type, c("link", "response"), "type")
+  coefficients <- path_coefficients(object, lambda)
+  frame <- if (is.null(newdata)) {
+    fit_frame(object)
+  } else {
+    new_frame(object, newdata, offset, na_policy(na.action, parent.frame()))
+  }
+  values <- numeric()
+  if (row_count(frame) > 0) {
+    design <- core_design(frame, object$blueprint)
+    values <- linear_predictor(frame, design, coefficients, object$control)
+    values <- if (type == "response") object$family$linkinv(values) else values
+  }
+  dim(values) <- c(row_count(frame), ncol(coefficients))
+  dimnames(values) <- list(row_names(frame), colnames(coefficients))
+  values <- napredict(frame$na.action, values)
+  if (length(lambda) == 1) drop_lambdas(values) else values
+}
+
+#' @export
+fitted.sgd_path <- function(object, ...) predict(object, type = "response", ...)
+
+#' @export
+nobs.sgd_path <- function(object, ...) object$nobs
+
+#' @export
+vcov.sgd_path <- function(object, ...) {
+  abort("no_variance", "A path has no variance. Fit one `lambda` of a ridge with `sgd()` for that.")
+}
+
+#' @rdname coef.sgd_path
+#' @export
+print.sgd_path <- function(x, digits = max(3, getOption("digits") - 3), ...) {
+  cat("\nCall:  ", call_text(x$call), "\n\n", sep = "")
+  count <- length(x$lambda)
+  columns <- length(x$blueprint$column_names) - x$blueprint$intercept
+  writeLines(c(
+    sprintf(
+      "Path of the %s: %s of lambda, %s rows, %s columns.",
+      penalty_name(x$penalty),
+      if (count == 1) "1 value" else paste(counted(count), "values"),
+      counted(x$nobs),
+      counted(columns)
+    ),
+    dropped_line(x),
+    if (!is.null(x$cvm)) {
+      paste0("Cross-validated error: ", tolower_first(measure_labels[[x$measure]]), ".")
+    },
+    ""
+  ))
+  table <- summary(x)
+  shown <- unique(round(seq(1, count, length.out = min(count, 10))))
+  if (!is.null(x$cvm)) {
+    chosen <- match(c(x$lambda.min, x$lambda.1se), x$lambda)
+    labels <- function(at) paste(c("min", "1se")[chosen == at], collapse = ", ")
+    table$choice <- vapply(seq_len(count), labels, "")
+    shown <- sort(union(shown, chosen))
+  }
+  table$dev.ratio <- round(table$dev.ratio, digits)
+  print(table[shown, ], digits = digits)
+  writeLines(
+    if (all(x$converged)) {
+      paste("\nEach fit is within", format(x$control$tolerance), "standard errors of its optimum.")
+    } else {
+      paste("\nNot converged at", sum(!x$converged), "of the values: see `$distance`.")
+    }
+  )
+  invisible(x)
+}
+
+tolower_first <- function(text) paste0(tolower(substr(text, 1, 1)), substring(text, 2))
+
+#' @rdname coef.sgd_path
+#' @return `summary()` returns a data frame with a row for each `lambda`, of which `print()` shows
+#'   some.
+#' @export
+summary.sgd_path <- function(object, ...) {
+  check_no_dots(...)
+  as.data.frame(unclass(object)[intersect(
+    c("lambda", "df", "dev.ratio", "cvm", "cvsd"),
+    names(object)
+  )])
+}

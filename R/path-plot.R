@@ -1,0 +1,55 @@
+# The plots of a path: its coefficients, and its cross-validated error.
+
+most_drawn_lines <- 1000
+
+#' @rdname coef.sgd_path
+#' @export
+plot.sgd_path <- function(x, which = NULL, main = NULL, ...) {
+  which <- which %||% if (is.null(x$cvm)) "path" else "error"
+  which <- match_choice(which, c("path", "error"), "which")
+  if (which == "error") {
+    check_validated(x, "The error curve")
+  }
+  before <- set_plot_style(...)
+  on.exit(graphics::par(rev(before)))
+  # A lambda of 0 is drawn a little beyond the others.
+  at <- replace(x$lambda, x$lambda == 0, min(x$lambda[x$lambda > 0], 3) / 3)
+  if (which == "path") {
+    draw_coefficient_path(x, at)
+  } else {
+    draw_error_curve(x, at)
+  }
+  ticks <- grDevices::axisTicks(log10(range(at)) + c(-0.05, 0.05), log = TRUE)
+  graphics::axis(1, ticks, sprintf("%g", ticks))
+  counts <- unique(round(seq(1, length(at), length.out = min(length(at), 12))))
+  graphics::axis(3, at[counts], x$df[counts], tick = FALSE, line = -0.4, cex.axis = 0.8)
+  chosen <- at[match(c(x$lambda.min, x$lambda.1se), x$lambda)]
+  graphics::abline(v = chosen, lty = 3, col = plot_colours[["guide"]])
+  graphics::title(xlab = "lambda (top: coefficients that are not zero)")
+  title <- if (which == "path") "Path of the" else "Cross-validation of the"
+  graphics::title(main %||% paste(title, penalty_name(x$penalty)), line = 2.4)
+  invisible(x)
+}
+
+draw_coefficient_path <- function(path, at) {
+  columns <- path$estimates$columns
+  values <- standardized_estimates(path$estimates$values, path$scales)
+  drawn <- which(columns > path$blueprint$intercept)
+  drawn <- utils::head(drawn[order(-rowSums(abs(values))[drawn])], most_drawn_lines)
+  names <- path$blueprint$column_names[columns[drawn]]
+  draw_named_lines(at, values[drawn, , drop = FALSE], names, rev(range(at)), log = "x")
+}
+
+draw_error_curve <- function(path, at) {
+  low <- path$cvm - path$cvsd
+  high <- path$cvm + path$cvsd
+  graphics::plot.new()
+  graphics::plot.window(rev(range(at)), range(low, high, finite = TRUE), log = "x")
+  graphics::segments(at, low, at, high, col = "grey70")
+  is_chosen <- path$lambda %in% c(path$lambda.min, path$lambda.1se)
+  colours <- plot_colours[ifelse(is_chosen, "accent", "line")]
+  graphics::points(at, path$cvm, pch = 16, cex = 0.7 + 0.6 * is_chosen, col = colours)
+  graphics::axis(2)
+  graphics::box()
+  graphics::title(ylab = measure_labels[[path$measure]], line = 3.6)
+}

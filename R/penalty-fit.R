@@ -1,0 +1,95 @@
+# The penalised optimum: the call into Rust, and its result as new_fit() takes it.
+
+# A fit's trace holds at most about this many numbers.
+most_traced <- 1e6
+
+penalized_fit <- function(penalty, problem, frame, names, start, control) {
+  if (inherits(penalty, "sgd_path_plan")) {
+    return(path_fit(penalty, problem, frame, names, start, control))
+  }
+  found <- solve_penalized(penalty, list(single = TRUE), problem, names, start, control)
+  result <- penalized_result(found, length(names))
+  points <- length(found$distances)
+  kept <- unique(round(seq(1, points, length.out = min(points, most_traced / length(names) + 1))))
+  result$path <- cbind(expanded(found$trace, length(names), kept), result$coefficients)
+  result$steps <- c(kept - 1, points) * as.double(row_count(problem$design))
+  result$rank <- sum(result$coefficients != 0)
+  result$fields <- list(
+    subclass = "sgd_penalized",
+    penalty = penalty,
+    gap = found$path$gap / problem$response$summary$weight_sum,
+    distances = c(found$distances[kept], result$distance),
+    scaling = list(centres = found$centres, factors = found$scales)
+  )
+  if (is_smooth(penalty)) with_ridge_fields(result, found, problem, control) else result
+}
+
+is_smooth <- function(penalty) penalty$alpha == 0 || penalty$lambda == 0
+
+# `plan` says which lambdas are wanted, where they are not the penalty's own, and which folds.
+solve_penalized <- function(penalty, plan, problem, names, start, control) {
+  response <- problem$response
+  plan <- c(
+    plan,
+    list(
+      lambda = as.double(penalty$lambda),
+      alpha = penalty$alpha,
+      factors = column_factors(penalty$factors, names, problem$design$intercept),
+      standardize = !isFALSE(penalty$standardize),
+      intercept = problem$design$intercept,
+      tolerance = control$tolerance,
+      passes = control$passes,
+      dispersion = fixed_dispersion(problem$family),
+      # With a one-sided domain, only an extreme offset keeps all the rows inside.
+      intercepts = response$typical$predictor - unique(response$summary$offsets)
+    )
+  )
+  solve_from <- function(start) {
+    call_on_problem(rust_penalized, problem, c(plan, list(start = start)), control = control)
+  }
+  if (!is.null(start)) {
+    return(solve_from(start))
+  }
+  tryCatch(solve_from(NULL), sgd_error_start = function(error) {
+    flattest <- flattest_start(plan, problem, names, control)
+    tryCatch(solve_from(flattest), sgd_error_start = function(again) stop(error))
+  })
+}
+
+# Where the null model has no valid means: the coefficients whose predictor is nearest to the
+# typical one in every row.
+flattest_start <- function(plan, problem, names, control) {
+  target <- rep(problem$response$typical$predictor, row_count(problem$design))
+  problem$response[c("values", "weights", "failure", "prepared", "native")] <-
+    list(target, NULL, NULL, TRUE, "constant")
+  problem$family <- as_family("gaussian")
+  plan[c("lambda", "single", "folds", "passes", "dispersion")] <- list(0, TRUE, NULL, NULL, NULL)
+  found <- call_on_problem(rust_penalized, problem, plan, control = control)
+  drop(expanded(found$path$estimates, length(names)))
+}
+
+# Rust lists only the `columns` that some vector uses, with their `values`.
+expanded <- function(compact, count, which = seq_len(ncol(compact$values))) {
+  whole <- matrix(0, count, length(which))
+  whole[compact$columns, ] <- compact$values[, which]
+  whole
+}
+
+# The estimate at the last lambda, with the worst certificate of all.
+penalized_result <- function(found, count) {
+  path <- found$path
+  last <- length(path$lambda)
+  separated <- any(path$outcome == "separated")
+  list(
+    coefficients = drop(expanded(path$estimates, count, last)),
+    aliased = logical(count),
+    aliases = matrix(0, count, 0),
+    deviance = path$deviance[last],
+    null_deviance = found$null_deviance,
+    pearson = found$pearson,
+    distance = if (separated) Inf else max(path$distance),
+    outcome = if (separated) "separated" else path$outcome[which.max(path$distance)],
+    shares = if (separated) drop(expanded(found$escape, count)),
+    passes = found$passes
+  )
+}

@@ -1,0 +1,238 @@
+//! The minimum of a subproblem from products with its curvature alone.
+//!
+//! Conjugate gradients run with the signs fixed, and coefficients that cross zero are put there.
+//! Where that loses most of the gain, sweeps of coordinate descent find better signs.
+
+use super::column::{Column, total};
+use super::passes::{RoundTrip, height_for};
+use super::subproblem::{Step, Subproblem};
+use crate::kernels::vector::{add_scaled, apply, dot};
+use crate::{Result, Workers};
+
+/// Far from the optimum, a Newton step need only cut its squared excess by this much.
+const FORCING: f64 = 3e-3;
+/// Once signs are crossed, the face is left after this cut, or after so many products.
+const CROSSED_CUT: f64 = 0.02;
+const CROSSED_PRODUCTS: usize = 25;
+const MOST_SWEEPS: usize = 16;
+
+pub trait Curvature {
+    /// The block of the `chosen` members, times `vector`.
+    fn times(&self, chosen: &[usize], vector: &[f64], workers: &Workers) -> Result<Vec<f64>>;
+
+    /// The coefficients after `count` sweeps of coordinate descent from `step`.
+    fn sweep(
+        &self,
+        problem: &Subproblem,
+        step: &Step,
+        count: usize,
+        workers: &Workers,
+    ) -> Result<Vec<f64>>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// The duality gap that would end the fit.
+    pub target: f64,
+    /// The remainder is a bound if the curvature is at least its diagonal over this number.
+    pub caution: f64,
+    /// Whether another model follows a step that gains more than the target.
+    pub provisional: bool,
+    pub most_products: usize,
+}
+
+pub struct Iteration<'i> {
+    problem: &'i Subproblem<'i>,
+    curvature: &'i dyn Curvature,
+    effort: Effort,
+    workers: &'i Workers<'i>,
+    /// The squared excess at which a provisional step is good enough.
+    forced: f64,
+    pub products: usize,
+}
+
+impl<'i> Iteration<'i> {
+    pub fn new(
+        problem: &'i Subproblem,
+        curvature: &'i dyn Curvature,
+        effort: Effort,
+        workers: &'i Workers<'i>,
+    ) -> Self {
+        Self { problem, curvature, effort, workers, forced: 0.0, products: 0 }
+    }
+
+    /// The squared size of some members' excess, and the fall of the model that it could hide.
+    fn measure(&self, chosen: &[usize], excess: &[f64]) -> (f64, f64) {
+        let Subproblem { diagonal, ridge, .. } = self.problem;
+        let (mut size, mut remainder) = (0.0, 0.0);
+        for (&k, excess) in chosen.iter().zip(excess) {
+            let least = ridge[k] + f64::MIN_POSITIVE;
+            size += excess * excess / (least + diagonal[k]);
+            remainder += 0.5 * excess * excess / (least + diagonal[k] / self.effort.caution);
+        }
+        (size, remainder)
+    }
+
+    fn is_done(&self, (size, remainder): (f64, f64), gain: f64, share: f64) -> bool {
+        let Effort { target, provisional, most_products, .. } = self.effort;
+        remainder <= share * target
+            || (provisional && gain > share * target && size <= 2.0 * share * self.forced)
+            || self.products >= most_products
+            || size.is_nan()
+    }
+
+    pub fn minimize(&mut self) -> Result<Step> {
+        let problem = self.problem;
+        let (mut step, mut sweeps) = (problem.no_step(), 1);
+        loop {
+            let (face, excess): (Vec<usize>, Vec<f64>) = (0..problem.size())
+                .map(|k| (k, problem.excess(&step, k)))
+                .filter(|&(k, excess)| excess != 0.0 || step.beta[k] != 0.0)
+                .unzip();
+            let (measured, gain) = (self.measure(&face, &excess), problem.gain(&step));
+            if self.products == 0 {
+                self.forced = FORCING * measured.0;
+            }
+            if self.is_done(measured, gain, 0.5) {
+                return Ok(Step { remainder: measured.1, ..step });
+            }
+            let (trial, hoped) = self.cross_face(&step, &face, excess, gain)?;
+            let gained = problem.gain(&trial) - gain;
+            let rounding = 1e-12 * gain;
+            if gained > -rounding {
+                step = trial;
+            }
+            if gained > 0.3 * hoped - rounding && hoped > 0.0 {
+                sweeps = 1;
+            } else {
+                let beta = self.curvature.sweep(problem, &step, sweeps, self.workers)?;
+                step = self.moved(&step, beta)?;
+                self.products += 2 * sweeps;
+                sweeps = MOST_SWEEPS.min(2 * sweeps);
+            }
+        }
+    }
+
+    fn moved(&mut self, from: &Step, beta: Vec<f64>) -> Result<Step> {
+        let all: Vec<usize> = (0..beta.len()).collect();
+        let back: Vec<f64> = from.beta.iter().zip(&beta).map(|(old, new)| old - new).collect();
+        let mut slopes = self.curvature.times(&all, &back, self.workers)?;
+        add_scaled(1.0, &from.slopes, &mut slopes);
+        self.products += 1;
+        Ok(Step { beta, slopes, remainder: 0.0 })
+    }
+
+    /// Preconditioned conjugate gradients. Also returns what they would gain if no sign changed.
+    fn cross_face(
+        &mut self,
+        from: &Step,
+        face: &[usize],
+        mut excess: Vec<f64>,
+        gain: f64,
+    ) -> Result<(Step, f64)> {
+        let problem = self.problem;
+        let Subproblem { diagonal, ridge, lasso, .. } = problem;
+        let crossed = |k: usize, value: f64| lasso[k] > 0.0 && value * problem.side(from, k) < 0.0;
+        let mut values: Vec<f64> = face.iter().map(|&k| from.beta[k]).collect();
+        let mut direction = vec![0.0; face.len()];
+        let mut slopes: Vec<f64> = face.iter().map(|&k| from.slopes[k]).collect();
+        let first_size = self.measure(face, &excess).0;
+        let (mut size, mut memory, mut hoped, mut any_crossed) = (first_size, 0.0, 0.0, false);
+        for count in 1.. {
+            for ((direction, &k), excess) in direction.iter_mut().zip(face).zip(&excess) {
+                let curvature = diagonal[k] + ridge[k] + f64::MIN_POSITIVE;
+                *direction = excess / curvature + memory * *direction;
+            }
+            let product = self.curvature.times(face, &direction, self.workers)?;
+            self.products += 1;
+            let ridged: Vec<f64> =
+                (0..face.len()).map(|at| product[at] + ridge[face[at]] * direction[at]).collect();
+            let length = size / dot(&direction, &ridged);
+            if !(length > 0.0 && length < 1e12) {
+                break;
+            }
+            add_scaled(length, &direction, &mut values);
+            add_scaled(-length, &product, &mut slopes);
+            add_scaled(-length, &ridged, &mut excess);
+            hoped += 0.5 * length * size;
+            let measured = self.measure(face, &excess);
+            (memory, size) = (measured.0 / size, measured.0);
+            any_crossed = face.iter().zip(&values).any(|(&k, &value)| crossed(k, value));
+            let spent = size <= CROSSED_CUT * first_size || count >= CROSSED_PRODUCTS;
+            if self.is_done(measured, gain + hoped, 0.4) || (any_crossed && spent) {
+                break;
+            }
+        }
+        if !any_crossed && face.len() == problem.size() {
+            return Ok((Step { beta: values, slopes, remainder: 0.0 }, hoped));
+        }
+        let mut beta = from.beta.clone();
+        for (&k, value) in face.iter().zip(values) {
+            beta[k] = if crossed(k, value) { 0.0 } else { value };
+        }
+        Ok((self.moved(from, beta)?, hoped))
+    }
+}
+
+/// The curvature as the columns and the rows' weights imply it.
+pub struct Implied<'c> {
+    pub columns: &'c [Column<'c>],
+    pub weights: &'c [f64],
+    /// Each column's weighted sum, and that of its square.
+    pub moments: &'c [[f64; 2]],
+}
+
+impl Curvature for Implied<'_> {
+    fn times(&self, chosen: &[usize], vector: &[f64], workers: &Workers) -> Result<Vec<f64>> {
+        let (columns, rows): (Vec<_>, _) =
+            (chosen.iter().map(|&k| self.columns[k]).collect(), self.weights.len());
+        let height = height_for(&columns, rows);
+        let trip = RoundTrip {
+            columns: &columns,
+            coefficients: vector,
+            rows,
+            height,
+            with_moments: false,
+        };
+        let weigh = |slab, values: &mut [f64], _: &mut [f64]| {
+            apply(&self.weights[slab], values, |value, weight| value * weight);
+            Ok([0.0; 2])
+        };
+        Ok(trip.run(weigh, workers)?.products)
+    }
+
+    fn sweep(
+        &self,
+        problem: &Subproblem,
+        step: &Step,
+        count: usize,
+        workers: &Workers,
+    ) -> Result<Vec<f64>> {
+        let (weights, mass) = (self.weights, total(self.weights));
+        let mut beta = step.beta.clone();
+        // The rows' weighted moves are `moves + shift * weights`, so that centring costs nothing.
+        let (mut moves, mut moves_sum, mut shift) = (vec![0.0; weights.len()], 0.0, 0.0);
+        let mut scratch = vec![0.0; weights.len()];
+        for k in (0..count).flat_map(|_| 0..problem.size()) {
+            let (column, sum) = (&self.columns[k], self.moments[k][0]);
+            let slope = step.slopes[k] - column.dot(&moves, moves_sum) - shift * sum;
+            let best = problem.best_alone(k, beta[k], slope);
+            let change = best - std::mem::replace(&mut beta[k], best);
+            if change == 0.0 {
+                continue;
+            }
+            workers.poll()?;
+            moves_sum += change * sum;
+            if column.dense().is_some() {
+                column.weighted(weights, &mut scratch);
+                add_scaled(change, &scratch, &mut moves);
+            } else {
+                let by = change * column.scale;
+                column.entries().for_each(|(row, value)| moves[row] += by * value * weights[row]);
+                moves_sum += by * column.centre * mass;
+                shift -= by * column.centre;
+            }
+        }
+        Ok(beta)
+    }
+}
