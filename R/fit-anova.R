@@ -70,6 +70,9 @@ check_comparable <- function(fits) {
   if (!all(vapply(fits, function(fit) is.null(fit$procedure), NA))) {
     abort("argument", "Tests of deviances need the optimum: fit with `method = \"auto\"`.")
   }
+  if (any(vapply(fits, inherits, NA, "sgd_penalized"))) {
+    abort("argument", "Tests of deviances do not hold with a penalty. Compare by `sgd_path()`.")
+  }
   differ <- function(part) length(unique(lapply(fits, part))) > 1
   if (differ(response_label)) {
     abort("argument", "The fits have different responses.")

@@ -8,7 +8,7 @@ new_fit <- function(result, problem, frame, blueprint, control) {
   names <- blueprint$column_names
   family <- problem$family
   used_rows <- problem$response$summary$used_rows
-  rank <- sum(!result$aliased)
+  rank <- result$rank %||% sum(!result$aliased)
   coefficients <- replace(result$coefficients, result$aliased, NA)
   names(coefficients) <- names
   freedom <- used_rows - rank

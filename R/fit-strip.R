@@ -5,16 +5,22 @@
 #' intervals, and predicts new rows. What needs the fitted rows, such as residuals, a robust
 #' variance or `type = "terms"`, is then an error of class `sgd_error_stripped`.
 #'
-#' @param fit A fit from [sgd()] or [sgd_xy()].
+#' @param fit A fit from [sgd()] or [sgd_xy()], or a path from [sgd_path()].
 #' @return The fit, without its rows.
 #' @examples
 #' small <- sgd_strip(sgd(depth ~ poly(mag, 2), quakes))
 #' predict(small, data.frame(mag = 5))
 #' @export
 sgd_strip <- function(fit) {
-  check_fit(fit)
+  is_path <- inherits(fit, "sgd_path")
+  if (!is_path) {
+    check_fit(fit)
+  }
   if (is.null(fit$frame)) {
     return(fit)
+  }
+  if (inherits(fit, "sgd_penalized")) {
+    fit <- with_ridge_variance(fit)
   }
   count <- fit$frame$data_count %||% fit$frame$count
   holds_rows <- function(value) !is.function(value) && !is.language(value) && NROW(value) == count
@@ -36,8 +42,9 @@ sgd_strip <- function(fit) {
       fit$columns <- c(fit$columns, "offset")
     }
   }
-  fit$call <- portable_call(fit$call, if (is.null(fit$terms)) "sgd_xy" else "sgd")
+  entry <- paste0("sgd", if (is_path) "_path", if (is.null(fit$terms)) "_xy")
+  fit$call <- portable_call(fit$call, entry)
   fit$dropped <- naprint(fit$na.action)
-  fit[c("frame", "na.action")] <- NULL
+  fit[c("frame", "na.action", "folds")] <- NULL
   fit
 }

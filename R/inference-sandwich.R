@@ -14,7 +14,7 @@ sandwich_variance <- function(fit, problem, clusters = NULL) {
 }
 
 # With several ways of clustering, their crossings are taken off and added back in turn.
-clustered_variance <- function(fit, cluster) {
+clustered_variance <- function(fit, cluster, sandwich = sandwich_variance) {
   frame <- fit_frame(fit)
   problem <- fit_problem(fit, frame)
   ways <- cluster_variables(fit, cluster)
@@ -30,7 +30,7 @@ clustered_variance <- function(fit, cluster) {
     for (crossed in utils::combn(ways, size, simplify = FALSE)) {
       clusters <- Reduce(function(a, b) rust_encode((a - 1) * max(b) + b)$codes, crossed)
       count <- max(clusters)
-      total <- total - (-1)^size * count / (count - 1) * sandwich_variance(fit, problem, clusters)
+      total <- total - (-1)^size * count / (count - 1) * sandwich(fit, problem, clusters)
     }
   }
   if (all(diag(total) >= 0)) {

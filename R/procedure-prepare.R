@@ -36,7 +36,7 @@ prepare_run <- function(procedure, problem, frame, names, start, control) {
       passes = control$passes %||% 1,
       order = control$order,
       weights = if (!is.null(penalty)) {
-        penalty_weights(penalty, problem, standard$spreads, null$deviance)
+        penalty_weights(penalty, problem, standard$spreads, null$deviance, names)
       }
     )
   )

@@ -7,7 +7,7 @@
 sgd_strip(fit)
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}.}
+\item{fit}{A fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}, or a path from \code{\link[=sgd_path]{sgd_path()}}.}
 }
 \value{
 The fit, without its rows.
