@@ -41,6 +41,34 @@ pub struct Sums {
     pub drift: f64,
 }
 
+impl Sums {
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.deviance += other.deviance;
+        self.pearson += other.pearson;
+        self.mass += other.mass;
+        self.predictor_squares += other.predictor_squares;
+        self.drift = self.drift.max(other.drift);
+    }
+
+    /// Adds the reader's block, whose derivatives are ready.
+    pub(crate) fn add(&mut self, reader: &RowReader, with_deviance: bool, with_information: bool) {
+        let (count, rows) = (reader.block.rows(), &reader.derivatives);
+        let (score, expected) = (&rows.score[..count], &rows.expected[..count]);
+        let buffer = &mut [0.0; BLOCK_ROWS][..count];
+        self.mass += sum(expected);
+        if with_deviance {
+            self.deviance += sum(&rows.deviance[..count]);
+            buffer.copy_from_slice(score);
+            apply(expected, buffer, |score, curvature| score / (curvature + f64::MIN_POSITIVE));
+            self.pearson += dot(score, buffer);
+        }
+        if with_information {
+            apply(&reader.predictor, buffer, |_, eta| eta * eta);
+            self.predictor_squares += dot(expected, buffer);
+        }
+    }
+}
+
 /// In working columns.
 pub struct Totals<G = Matrix> {
     pub sums: Sums,
@@ -81,11 +109,7 @@ impl Partial {
     }
 
     fn merge(&mut self, other: &Self) {
-        self.sums.deviance += other.sums.deviance;
-        self.sums.pearson += other.sums.pearson;
-        self.sums.mass += other.sums.mass;
-        self.sums.predictor_squares += other.sums.predictor_squares;
-        self.sums.drift = self.sums.drift.max(other.sums.drift);
+        self.sums.merge(other.sums);
         add_scaled(1.0, &other.score, &mut self.score);
         add_scaled(1.0, &other.diagonal, &mut self.diagonal);
         self.grams.iter_mut().zip(&other.grams).for_each(|(mine, theirs)| mine.merge(theirs));
@@ -95,21 +119,12 @@ impl Partial {
     fn add(&mut self, reader: &RowReader, request: &Request, scratch: &mut GramScratch) {
         let (count, rows) = (reader.block.rows(), &reader.derivatives);
         let (score, expected) = (&rows.score[..count], &rows.expected[..count]);
-        let buffer = &mut [0.0; BLOCK_ROWS][..count];
-        self.sums.mass += sum(expected);
+        self.sums.add(reader, request.deviance, request.information.is_some());
         reader.block.add_sums(score, &mut self.score);
-        if request.deviance {
-            self.sums.deviance += sum(&rows.deviance[..count]);
-            buffer.copy_from_slice(score);
-            apply(expected, buffer, |score, curvature| score / (curvature + f64::MIN_POSITIVE));
-            self.sums.pearson += dot(score, buffer);
-        }
         if request.diagonal {
             reader.block.add_dense_sums(expected, true, &mut self.diagonal);
         }
         if let Some(precision) = request.information {
-            apply(&reader.predictor, buffer, |_, eta| eta * eta);
-            self.sums.predictor_squares += dot(expected, buffer);
             for (gram, weights) in self.grams.iter_mut().zip([expected, &rows.observed[..count]]) {
                 gram.add(&reader.block, weights, precision, scratch);
             }
@@ -186,7 +201,7 @@ impl Objective<'_> {
 
     /// How far the block's curvatures move when the coefficients change by `back`. Spends the
     /// reader's predictor and derivatives.
-    fn drift(&self, reader: &mut RowReader, back: &Vector) -> Result<f64> {
+    pub(crate) fn drift(&self, reader: &mut RowReader, back: &Vector) -> Result<f64> {
         let count = reader.block.rows();
         let moves = &mut [0.0; BLOCK_ROWS][..count];
         reader.block.multiply(back, moves);
