@@ -31,6 +31,24 @@ rust_fingerprint <- function(values) .Call(wrap__rust_fingerprint, values)
 
 rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
 
+rust_fit_coupled <- function(problem, settings, session) .Call(wrap__rust_fit_coupled, problem, settings, session)
+
+rust_coupled_deviance <- function(problem, coefficients, session) .Call(wrap__rust_coupled_deviance, problem, coefficients, session)
+
+rust_fit_quantile <- function(problem, settings, session) .Call(wrap__rust_fit_quantile, problem, settings, session)
+
+rust_fit_equations <- function(equations, settings, session) .Call(wrap__rust_fit_equations, equations, settings, session)
+
+rust_negbin_size <- function(response, table, means, start, session) .Call(wrap__rust_negbin_size, response, table, means, start, session)
+
+rust_negbin_saturated <- function(response, table, size) .Call(wrap__rust_negbin_saturated, response, table, size)
+
+rust_cox_rows <- function(problem, coefficients, session) .Call(wrap__rust_cox_rows, problem, coefficients, session)
+
+rust_cox_times <- function(problem, coefficients, columns, session) .Call(wrap__rust_cox_times, problem, coefficients, columns, session)
+
+rust_cox_scores <- function(problem, coefficients, session) .Call(wrap__rust_cox_scores, problem, coefficients, session)
+
 rust_penalized <- function(problem, plan, session) .Call(wrap__rust_penalized, problem, plan, session)
 
 rust_sparse_is_sound <- function(matrix) .Call(wrap__rust_sparse_is_sound, matrix)

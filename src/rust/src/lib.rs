@@ -5,8 +5,10 @@ mod approx;
 mod borrow;
 mod callback;
 mod encode;
+mod equations;
 mod inputs;
 mod model;
+mod models;
 mod outputs;
 mod penalized;
 mod procedure;
@@ -16,11 +18,11 @@ mod wide;
 use extendr_api::prelude::*;
 use implicitsgd_core::data::{fingerprint, survey};
 use implicitsgd_core::design::Precision;
-use implicitsgd_core::fit::{Settings, Stepped, fit, run_procedure};
+use implicitsgd_core::fit::{Stepped, fit, run_procedure};
 use implicitsgd_core::inference::{
     Clusters, Estimates, finite_step_weights, multiply, row_norms, sandwich,
 };
-use implicitsgd_core::objective::{Objective, summarize};
+use implicitsgd_core::objective::{Cox, Objective, summarize};
 use implicitsgd_core::{Matrix, Workers, available_threads};
 
 use borrow::{Fields, integers, reals, words};
@@ -52,11 +54,11 @@ fn rust_survey(variables: List, table: List, session: List) -> Robj {
     with_workers(&session, true, |workers| Ok(outputs::survey(survey(&variables, &rows, workers)?)))
 }
 
-/// Runs `work` on the objective of `problem`: a list of a design, a response and a family.
-fn with_objective(
+/// Runs `work` on `problem`: a list of a design, a response and a family.
+fn with_model(
     problem: &List,
     session: &List,
-    work: impl FnOnce(Objective, &Workers) -> implicitsgd_core::Result<Robj>,
+    work: impl FnOnce(&Family, Objective, &Workers) -> implicitsgd_core::Result<Robj>,
 ) -> Robj {
     let fields = Fields::new(problem);
     let part = |name| fields.get(name).as_list().unwrap_or_default();
@@ -66,23 +68,20 @@ fn with_objective(
         response: &response,
         loss: family.loss(),
     };
-    with_workers(session, family.is_native(), |workers| work(objective, workers))
+    with_workers(session, family.is_native(), |workers| work(&family, objective, workers))
+}
+
+fn with_objective(
+    problem: &List,
+    session: &List,
+    work: impl FnOnce(Objective, &Workers) -> implicitsgd_core::Result<Robj>,
+) -> Robj {
+    with_model(problem, session, |_, objective, workers| work(objective, workers))
 }
 
 #[extendr]
 fn rust_fit(problem: List, settings: List, session: List) -> Robj {
-    let settings = Fields::new(&settings);
-    let start = settings.get("start");
-    let settings = Settings {
-        tolerance: settings.number("tolerance").unwrap_or_default(),
-        passes: settings.number("passes").map(|passes| passes as usize),
-        start: (!start.is_null()).then(|| reals(&start)),
-        stay_local: settings.flag("stay_local"),
-        typical_predictor: settings.number("typical_predictor").unwrap_or_default(),
-        dispersion: settings.number("dispersion"),
-        used_rows: settings.number("used_rows").unwrap_or_default() as usize,
-        offsets: reals(&settings.get("offsets")),
-    };
+    let settings = model::settings(&Fields::new(&settings));
     with_objective(&problem, &session, |objective, workers| {
         Ok(outputs::fit(fit(objective, &settings, workers)?))
     })
@@ -90,13 +89,18 @@ fn rust_fit(problem: List, settings: List, session: List) -> Robj {
 
 #[extendr]
 fn rust_procedure(problem: List, plan: List, session: List) -> Robj {
-    with_objective(&problem, &session, |objective, workers| {
-        Ok(procedure::run(run_procedure(
-            &objective,
-            Stepped::Loss,
-            &procedure::plan(&plan),
-            workers,
-        )?))
+    with_model(&problem, &session, |family, objective, workers| {
+        let run =
+            |stepped: Stepped| run_procedure(&objective, stepped, &procedure::plan(&plan), workers);
+        Ok(procedure::run(match family {
+            Family::Multinomial(loss) => run(Stepped::Vector(loss)),
+            Family::Rows(loss) => run(Stepped::Vector(loss)),
+            Family::Cox(spells) => {
+                let cox = Cox::new(*spells, &objective);
+                run(Stepped::Offset(&|user| cox.log_exposures(&objective, user, workers)))
+            }
+            _ => run(Stepped::Loss),
+        }?))
     })
 }
 
@@ -175,8 +179,9 @@ fn rust_sandwich(problem: List, estimates: List, session: List) -> Robj {
     let clusters = fields
         .number("cluster_count")
         .map(|count| Clusters { of_row: &of_row, count: count as usize });
-    with_objective(&problem, &session, |objective, workers| {
-        Ok(outputs::matrix(&sandwich(objective, &estimates, clusters, workers)?))
+    with_model(&problem, &session, |family, objective, workers| {
+        let classes = if let Family::Multinomial(classes) = family { Some(*classes) } else { None };
+        Ok(outputs::matrix(&sandwich(objective, classes, &estimates, clusters, workers)?))
     })
 }
 
@@ -202,6 +207,7 @@ fn rust_fingerprint(values: Robj) -> f64 {
 extendr_module! {
     mod implicitsgd;
     use approx;
+    use models;
     use penalized;
     use simulation;
     use wide;

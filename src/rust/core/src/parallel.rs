@@ -82,11 +82,11 @@ impl<'a> Workers<'a> {
         self.rows_read.set(0);
     }
 
-    pub(crate) fn restart_count(&self) {
-        self.pass.set(0);
+    pub(crate) fn count_from(&self, passes: usize) {
+        self.pass.set(passes);
     }
 
-    pub(crate) fn passes(&self) -> usize {
+    pub fn passes(&self) -> usize {
         self.pass.get()
     }
 

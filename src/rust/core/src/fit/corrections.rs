@@ -16,8 +16,6 @@ use crate::{Result, Vector};
 
 const MOST_PASSES: usize = 300;
 const MOST_SHORTENINGS: usize = 30;
-/// With passes this cheap, in cycles, the fit goes on to the last digits.
-const SMALL_WORK: usize = 2_000_000;
 /// Residuals this small, in squares and against those of a constant, are rounding.
 const EXACT_FIT: f64 = 1e-20;
 const POLISHED: f64 = 1e-9;
@@ -41,7 +39,7 @@ pub struct Corrector<'p, 'o, S: Surface> {
 
 impl<'p, 'o, S: Surface> Corrector<'p, 'o, S> {
     pub fn new(point: &'p mut Point<'o, S>, settings: &'p Settings<'p>, start: &Start) -> Self {
-        let small = point.surface.work() <= SMALL_WORK;
+        let small = point.is_small();
         let moves_left = settings.passes.map_or(usize::MAX, |passes| passes.saturating_sub(1));
         let drift = if point.surface.shape() == Shape::Quadratic { 0.0 } else { f64::INFINITY };
         let unit_deviance = start.unit_deviance;

@@ -42,23 +42,34 @@ pub struct Columns {
     pub refined: Vec<usize>,
 }
 
+impl Columns {
+    pub fn alias_matrix(&self) -> Matrix {
+        let rows = self.aliases.first().map_or(self.aliased.len(), Vector::len);
+        Matrix::from_fn(rows, self.aliases.len(), |i, k| self.aliases[k][i])
+    }
+}
+
 impl<S: Surface<Factor = DenseFactor>> Point<'_, S> {
+    /// Of the expected information, once a pass has computed it.
+    pub fn factor(&self) -> &Cholesky {
+        let Some(Information { expected, .. }) = &self.information else {
+            unreachable!("asked for before the information")
+        };
+        &expected.cholesky
+    }
+
     pub fn into_fit(
         self,
         columns: Columns,
         (outcome, distance): (Outcome, f64),
         null_deviance: f64,
     ) -> Result<Fit> {
-        let Some(Information { expected, .. }) = &self.information else {
-            unreachable!("every fit ends with the information")
-        };
-        let (root, covariance) = expected.cholesky.inverse_in(&columns.transposed, self.workers)?;
-        let Columns { aliased, aliases, refined, .. } = columns;
+        let (root, covariance) = self.factor().inverse_in(&columns.transposed, self.workers)?;
         Ok(Fit {
             coefficients: self.surface.in_user(&self.theta),
-            aliases: Matrix::from_fn(aliased.len(), aliases.len(), |i, k| aliases[k][i]),
-            refined,
-            aliased,
+            aliases: columns.alias_matrix(),
+            refined: columns.refined,
+            aliased: columns.aliased,
             covariance,
             root,
             deviance: self.sums.deviance,

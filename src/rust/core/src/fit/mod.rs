@@ -3,11 +3,14 @@
 
 pub(crate) mod certificate;
 pub(crate) mod corrections;
+mod coupled;
 mod course;
 pub(crate) mod dense;
+mod equations;
 pub(crate) mod implicit_pass;
 pub(crate) mod point;
 mod procedure;
+mod quantile;
 pub(crate) mod rank;
 pub(crate) mod regression;
 pub(crate) mod restraint;
@@ -17,7 +20,10 @@ pub(crate) mod start;
 pub(crate) mod surface;
 mod trace;
 
+pub use coupled::fit_coupled;
+pub use equations::{EquationFit, Equations, Linearized, fit_equations};
 pub use procedure::{Plan, Run, Stepped, run_procedure};
+pub use quantile::{Quantile, QuantileFit, fit_quantile};
 pub use trace::Trace;
 
 use corrections::Corrector;
@@ -87,7 +93,7 @@ pub struct Fit {
 pub fn fit(mut objective: Objective, settings: &Settings, workers: &Workers) -> Result<Fit> {
     objective.design.standardize();
     let baseline = Baseline::fit(&objective, settings, workers)?;
-    workers.restart_count();
+    workers.count_from(0);
     let start = choose_start(&objective, &baseline, settings, workers)?;
     let mut point = Point::new(Regression::new(objective), workers);
     let ending = if settings.stay_local {

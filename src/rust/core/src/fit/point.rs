@@ -8,6 +8,9 @@ use super::surface::{Estimate, Factor, Surface};
 use crate::objective::{Sums, Totals};
 use crate::{Result, Vector, Workers};
 
+/// With passes this cheap, in cycles, a fit goes on to the last digits.
+const SMALL_WORK: usize = 2_000_000;
+
 pub struct Point<'o, S: Surface> {
     pub surface: S,
     pub workers: &'o Workers<'o>,
@@ -34,6 +37,10 @@ impl<'o, S: Surface> Point<'o, S> {
             trace: Trace::default(),
             rough: None,
         }
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.surface.work() <= SMALL_WORK
     }
 
     /// A full pass at `theta`, with the drift from the anchor if there is one.

@@ -4,13 +4,14 @@ use super::certificate::{DRIFT_LIMIT, Information};
 use super::corrections::Corrector;
 use super::dense::{Columns, DenseFactor};
 use super::implicit_pass::{Pass, first_overflow};
+use super::point::Point;
 use super::rank::Rank;
 use super::secant::Secant;
 use super::start::Start;
 use super::surface::{Estimate, Surface};
 use crate::design::Precision;
 use crate::linalg::Cholesky;
-use crate::loss::Shape;
+use crate::loss::{Glm, Shape};
 use crate::objective::{Objective, Request, Sums, Totals};
 use crate::{Error, Matrix, Result, Vector, Workers};
 
@@ -34,6 +35,18 @@ impl<'a> Regression<'a> {
             precision: Precision::Double,
             objective,
         }
+    }
+
+    /// The working coefficients with the predictor of these user ones, and none on a redundant
+    /// column.
+    pub fn in_working(&self, user: &[f64]) -> Vector {
+        let mut user = Vector::from_column_slice(user);
+        for alias in &self.rank.aliases {
+            let j = alias.iter().rposition(|&part| part != 0.0).unwrap_or_default();
+            user.axpy(-user[j] / alias[j], alias, 1.0);
+            user[j] = 0.0;
+        }
+        self.objective.design.in_working(user.as_slice())
     }
 
     pub fn columns(&self) -> Columns {
@@ -148,6 +161,22 @@ impl Surface for Regression<'_> {
 
     fn vanished(&self) -> &[Vector] {
         &self.rank.vanished
+    }
+}
+
+impl<'o, 'a> Point<'o, Regression<'a>> {
+    /// The first pass of least squares, which settles the working columns and their rank for
+    /// models whose own information cannot.
+    pub fn least_squares(mut objective: Objective<'a>, workers: &'o Workers<'o>) -> Result<Self> {
+        objective.design.standardize();
+        objective.loss = &Glm::LINEAR;
+        let mut point = Self::new(Regression::new(objective), workers);
+        let totals = point.evaluate(&point.theta, true)?;
+        if totals.score.sum().is_nan() {
+            return Err(Error::NotFinite);
+        }
+        point.adopt(point.theta.clone(), totals)?;
+        Ok(point)
     }
 }
 

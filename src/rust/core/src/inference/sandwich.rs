@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use crate::design::{Gram, GramScratch, Precision};
+use crate::design::{GramScratch, Precision};
 use crate::kernels::cross::{Panel, add_cross_products};
 use crate::kernels::vector::{add_scaled, apply};
-use crate::objective::{Objective, RowReader};
+use crate::loss::Multinomial;
+use crate::objective::{
+    ClassBlock, Objective, RowReader, StackedGram, by_predictor, slots_by_predictor,
+};
 use crate::parallel::{Cost, blocks_of};
 use crate::{BLOCK_ROWS, Matrix, Result, Vector, Workers};
 
@@ -25,30 +28,43 @@ pub struct Clusters<'a> {
     pub count: usize,
 }
 
-/// `H^-1 M H^-1` in user columns, with no small-sample factor.
+/// Reads each block's scores, for each predictor.
+struct Scorer<'s> {
+    is_multinomial: bool,
+    slots: &'s [Vector],
+}
+
+/// `H^-1 M H^-1` in user columns, with no small-sample factor. With `classes`, the scores are theirs
+/// and not the objective's loss's.
 pub fn sandwich(
     mut objective: Objective,
+    classes: Option<Multinomial>,
     estimates: &Estimates,
     clusters: Option<Clusters>,
     workers: &Workers,
 ) -> Result<Matrix> {
+    if estimates.coefficients.is_empty() {
+        return Ok(Matrix::default());
+    }
     let design = &mut objective.design;
-    let columns = design.columns();
-    let root = Matrix::from_column_slice(columns, columns, estimates.root);
+    let size = estimates.coefficients.len();
+    let root = Matrix::from_column_slice(size, size, estimates.root);
     design.standardize();
     for &j in estimates.refined.iter().rev() {
-        let residual = design.in_working(root.column(j).as_slice());
+        let residual = design.in_working(&root.column(j).as_slice()[..design.columns()]);
         design.refine(j, &(&residual / residual[j]));
     }
-    let mut bread = Matrix::zeros(columns, columns);
-    for j in 0..columns {
-        bread.set_column(j, &design.in_working(root.column(j).as_slice()));
+    let in_working = |user: &[f64]| by_predictor(design, user, |part| design.in_working(part));
+    let mut bread = Matrix::zeros(size, size);
+    for j in 0..size {
+        bread.set_column(j, &in_working(root.column(j).as_slice()));
     }
-    let slots = design.in_slots(&design.in_working(estimates.coefficients));
+    let slots = slots_by_predictor(design, &in_working(estimates.coefficients));
+    let scorer = Scorer { is_multinomial: classes.is_some(), slots: &slots };
     workers.begin_pass();
     let meat = match clusters {
-        None => row_meat(&objective, &slots, workers)?,
-        Some(clusters) => cluster_meat(&objective, &slots, &clusters, workers)?,
+        None => row_meat(&objective, &scorer, workers)?,
+        Some(clusters) => cluster_meat(&objective, &scorer, &clusters, workers)?,
     };
     let bread = bread * root.transpose();
     workers.poll()?;
@@ -57,27 +73,49 @@ pub fn sandwich(
     Ok(variance)
 }
 
-/// Moves the reader to a block and computes its rows' scores.
-fn read_scores(reader: &mut RowReader, block: Range<usize>, slots: &Vector) -> Result<()> {
-    reader.load(block);
-    reader.predict(slots);
-    reader.differentiate(false)
+impl Scorer<'_> {
+    fn predictors(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Moves the reader to a block, and fills `out.scores`.
+    fn read(
+        &self,
+        reader: &mut RowReader,
+        block: Range<usize>,
+        out: &mut ClassBlock,
+    ) -> Result<()> {
+        reader.load(block);
+        if self.is_multinomial {
+            out.evaluate(reader, self.slots);
+        } else {
+            reader.predict(&self.slots[0]);
+            reader.differentiate(false)?;
+            out.scores[0] = reader.derivatives.score;
+        }
+        Ok(())
+    }
 }
 
-fn row_meat(objective: &Objective, slots: &Vector, workers: &Workers) -> Result<Matrix> {
-    let design = &objective.design;
-    let mut total = Gram::zeros(design);
+fn row_meat(objective: &Objective, scorer: &Scorer, workers: &Workers) -> Result<Matrix> {
+    let (design, predictors) = (&objective.design, scorer.predictors());
+    let (mut total, grams) =
+        (StackedGram::zeros(design, predictors), StackedGram::count(predictors));
     workers.fold(
         &objective.all_blocks(),
-        Cost { per_row: objective.row_cost(Some(Precision::Double)), merged: design.gram_size() },
-        || (RowReader::new(objective), GramScratch::default()),
-        |(reader, scratch), blocks| {
-            let mut part = Gram::zeros(design);
+        Cost {
+            per_row: grams * objective.row_cost(Some(Precision::Double)),
+            merged: grams * design.gram_size(),
+        },
+        || (RowReader::new(objective), ClassBlock::new(predictors), GramScratch::default()),
+        |(reader, rows, scratch), blocks| {
+            let mut part = StackedGram::zeros(design, predictors);
             for block in blocks {
-                read_scores(reader, block.clone(), slots)?;
-                let squares = &mut [0.0; BLOCK_ROWS][..block.len()];
-                apply(&reader.derivatives.score, squares, |_, score| score * score);
-                part.add(&reader.block, squares, Precision::Double, scratch);
+                scorer.read(reader, block.clone(), rows)?;
+                part.add(&reader.block, scratch, |k, l, out| {
+                    out.copy_from_slice(&rows.scores[k][..block.len()]);
+                    apply(&rows.scores[l], out, |first, second| first * second);
+                });
             }
             Ok(part)
         },
@@ -88,15 +126,16 @@ fn row_meat(objective: &Objective, slots: &Vector, workers: &Workers) -> Result<
 
 fn cluster_meat(
     objective: &Objective,
-    slots: &Vector,
+    scorer: &Scorer,
     clusters: &Clusters,
     workers: &Workers,
 ) -> Result<Matrix> {
-    let columns = objective.design.columns();
-    let width = (HELD_SUMS / slots.len().max(1)).max(BLOCK_ROWS);
+    let columns = scorer.predictors() * objective.design.columns();
+    let width =
+        (HELD_SUMS / (scorer.predictors() * objective.design.slots()).max(1)).max(BLOCK_ROWS);
     let mut meat = Matrix::zeros(columns, columns);
     if clusters.count <= width {
-        add_outer_products(objective, slots, clusters, &mut meat, workers)?;
+        add_outer_products(objective, scorer, clusters, &mut meat, workers)?;
     } else {
         let mut turns = vec![Vec::new(); clusters.count.div_ceil(width)];
         for (position, &cluster) in clusters.of_row.iter().enumerate() {
@@ -107,7 +146,7 @@ fn cluster_meat(
             let of_row: Vec<u32> = positions.iter().map(local).collect();
             let clusters = Clusters { of_row: &of_row, count: width };
             objective.on_positions(&positions, |part| {
-                add_outer_products(part, slots, &clusters, &mut meat, workers)
+                add_outer_products(part, scorer, &clusters, &mut meat, workers)
             })?;
         }
     }
@@ -118,45 +157,47 @@ fn cluster_meat(
 /// Adds the outer products of the clusters' scores to the upper triangle of `meat`.
 fn add_outer_products(
     objective: &Objective,
-    slots: &Vector,
+    scorer: &Scorer,
     clusters: &Clusters,
     meat: &mut Matrix,
     workers: &Workers,
 ) -> Result<()> {
     let (design, count) = (&objective.design, clusters.count);
-    let mut sums = vec![0.0; count * slots.len()];
+    let mut sums = vec![0.0; count * scorer.predictors() * design.slots()];
     let size = sums.len();
     workers.fold(
         &objective.all_blocks(),
         Cost { per_row: 2 * objective.row_cost(None), merged: size / 4 },
-        || RowReader::new(objective),
-        |reader, blocks| {
+        || (RowReader::new(objective), ClassBlock::new(scorer.predictors())),
+        |(reader, rows), blocks| {
             let mut part = vec![0.0; size];
             for block in blocks {
-                read_scores(reader, block.clone(), slots)?;
-                let scores = &reader.derivatives.score[..block.len()];
-                reader.block.add_cluster_sums(
-                    scores,
-                    &clusters.of_row[block.clone()],
-                    count,
-                    &mut part,
-                );
+                scorer.read(reader, block.clone(), rows)?;
+                for (scores, sums) in
+                    rows.scores.iter().zip(part.chunks_mut(count * design.slots()))
+                {
+                    let of_row = &clusters.of_row[block.clone()];
+                    reader.block.add_cluster_sums(&scores[..block.len()], of_row, count, sums);
+                }
             }
             Ok(part)
         },
         |part| add_scaled(1.0, &part, &mut sums),
     )?;
-    let mut panel = Panel::zeros(BLOCK_ROWS, design.columns());
+    let mut panel = Panel::zeros(BLOCK_ROWS, meat.ncols());
     for block in blocks_of(0..count) {
         workers.poll()?;
-        for (j, in_slots) in design.slot_columns().iter().enumerate() {
+        let parts = sums.chunks(count * design.slots());
+        let columns =
+            parts.flat_map(|sums| design.slot_columns().iter().map(move |slots| (sums, slots)));
+        for (j, (sums, in_slots)) in columns.enumerate() {
             let column = panel.column_mut(j);
             column.fill(0.0);
             for &(slot, value) in in_slots {
                 add_scaled(value, &sums[slot * count..][block.clone()], column);
             }
         }
-        add_cross_products(&panel, 0..block.len(), design.columns(), 1.0, meat.as_mut_slice());
+        add_cross_products(&panel, 0..block.len(), meat.ncols(), 1.0, meat.as_mut_slice());
     }
     Ok(())
 }

@@ -197,6 +197,14 @@ pub fn powers_with<S: Simd>(_simd: S, values: &mut [f64], exponent: f64) {
     }
 }
 
+#[pulp::with_simd(exponentiate = Arch::new())]
+#[inline(always)]
+pub fn exponentiate_with<S: Simd>(_simd: S, values: &mut [f64]) {
+    for value in values {
+        *value = exp::<S>(*value);
+    }
+}
+
 /// Fills four columns with a function of three, compiled for the best instruction set.
 #[pulp::with_simd(fill_rows = Arch::new())]
 #[inline(always)]

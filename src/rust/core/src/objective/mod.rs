@@ -1,22 +1,34 @@
 //! A loss on a design, and the passes that add it up over rows.
 
+mod coupling;
+mod cox;
 mod line;
 mod moments;
+mod multinomial;
+mod overdispersion;
 mod response;
+mod stacked;
 mod summary;
 mod table;
 mod totals;
 
+pub use coupling::Coupling;
+pub(crate) use coupling::{Extent, by_predictor, slots_by_predictor};
+pub use cox::{Cox, CoxRows, CoxTimes, Spells};
 pub(crate) use line::Line;
 pub use moments::Measurement;
+pub(crate) use multinomial::ClassBlock;
+pub use overdispersion::{Counts, Size, estimate_size};
 pub use response::Response;
 pub(crate) use response::RowReader;
+pub(crate) use stacked::StackedGram;
 pub use summary::{Summary, summarize};
 pub(crate) use table::RowTable;
 pub use table::Scaling;
-pub(crate) use totals::{Request, Sums, Totals};
+pub(crate) use totals::{Request, SAMPLE_MARGIN, Sums, Totals};
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use crate::data::{Column, Rows};
 use crate::design::{Design, Precision};
@@ -85,6 +97,34 @@ impl Objective<'_> {
         let mut response = self.response.clone();
         response.offsets.push(Column::Real(offset));
         work(&Objective { design: self.design.clone(), response: &response, loss: self.loss })
+    }
+
+    /// A value for each row. `fill` writes a block's, at the cost of so many `products` with the
+    /// design, and what it returns goes to `merge` in order.
+    pub(crate) fn map_rows<T: Send>(
+        &self,
+        products: usize,
+        workers: &Workers,
+        fill: impl Fn(&mut RowReader, &mut [f64]) -> T + Sync,
+        mut merge: impl FnMut(T) + Send,
+    ) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; self.rows()];
+        let parts: Vec<_> = values.chunks_mut(BLOCK_ROWS).map(Mutex::new).collect();
+        workers.fold(
+            &self.all_blocks(),
+            Cost { per_row: products * self.design.row_cost() + LOSS_COST, merged: 0 },
+            || RowReader::new(self),
+            |reader, blocks| {
+                let results = blocks.iter().map(|block| {
+                    reader.load(block.clone());
+                    let part = parts[block.start / BLOCK_ROWS].lock();
+                    fill(reader, &mut part.unwrap_or_else(PoisonError::into_inner))
+                });
+                Ok(results.collect::<Vec<_>>())
+            },
+            |results| results.into_iter().for_each(&mut merge),
+        )?;
+        Ok(values)
     }
 
     /// The mean square, under the prior weights, of each combination of working columns.

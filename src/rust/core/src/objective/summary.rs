@@ -88,7 +88,8 @@ impl Summary {
             Some(Variance::Constant) if all(weights, |weight| weight == 1.0) => (true, 0.0),
             Some(Variance::Constant) => (true, sum(logarithms(weights, buffer))),
             Some(Variance::Binomial) => binomial_constant(y, weights, buffer),
-            Some(Variance::Mean) => {
+            Some(Variance::Power(_)) => (true, 0.0),
+            Some(Variance::Mean | Variance::Overdispersed { .. }) => {
                 let table = &*SATURATED_COUNTS;
                 apply(y, buffer, |_, count| saturated_count(table, count));
                 (all(y, is_whole), dot(buffer, weights))

@@ -12,7 +12,7 @@ use crate::{BLOCK_ROWS, Matrix, Result, Vector, Workers};
 /// A row whose curvature is below `exp(-NEGLIGIBLE)` has no say, however that curvature moves.
 const NEGLIGIBLE: f64 = 400.0;
 /// How much the largest drift of all rows may exceed that of a sample.
-const SAMPLE_MARGIN: f64 = 1.4;
+pub const SAMPLE_MARGIN: f64 = 1.4;
 
 /// What a pass computes besides the score and the sum of the curvatures.
 #[derive(Clone, Copy, Default)]
