@@ -6,11 +6,9 @@
 #   part_*          for each variable of each term: the term, the predictor, and whether it is
 #                   coded by all its indicators
 #   column_names, assign, term_labels, intercept
-
-max_columns <- 10000
-max_wide_columns <- 1e7
-max_cells <- 1e6
-max_summed_cells <- 20000
+#   rare_columns    how many columns are indicators, or their products, that are kept by cell
+#   summed_cells    how many cells those and other contrasts are summed in
+#   wide            whether the fit forms no matrix of columns by columns
 
 # Which variables enter which terms, before any row is read.
 formula_parts <- function(terms) {
@@ -57,7 +55,7 @@ formula_blueprint <- function(parts, frame, contrasts) {
     return(name_simple_columns(blueprint))
   }
   codings <- choose_contrasts(variables[categorical], blueprint$levels[categorical], contrasts)
-  check_size(blueprint, variables, categorical, codings)
+  blueprint <- with_checked_size(blueprint, variables, categorical, codings, row_count(frame))
   for (k in seq_along(categorical)) {
     at <- categorical[k]
     matrix <- contrast_matrix(codings[[k]], blueprint$levels[[at]], names(codings)[k])
@@ -77,7 +75,7 @@ matrix_names <- function(x) {
 
 # Each column of a matrix is a term.
 matrix_blueprint <- function(x, intercept) {
-  check_column_count(NCOL(x) + intercept, "`x`", max_wide_columns)
+  check_column_count(NCOL(x) + intercept, "`x`", "any fit", max_wide_columns)
   names <- matrix_names(x)
   list(
     predictors = 1L,
@@ -115,54 +113,14 @@ used_levels <- function(frame, i) {
     )
   }
   # Sorting an identifier's million levels would only delay the refusal.
-  if (i %in% frame$text && length(levels) <= max_summed_cells) sort(levels) else levels
+  is_identifier <- length(levels) > max_columns && length(levels) >= row_count(frame)
+  if (i %in% frame$text && !is_identifier) collated(levels) else levels
 }
 
-check_column_count <- function(columns, widest, limit = max_columns) {
-  if (columns > limit) {
-    abort(
-      "size",
-      "The model has ",
-      counted(columns),
-      " columns, most of them from ",
-      widest,
-      "; the limit is ",
-      counted(limit),
-      "."
-    )
-  }
-}
-
-# Refuses a model that would not fit in memory, before anything of its size is made.
-check_size <- function(blueprint, variables, categorical, codings) {
-  if (length(variables) == 0) {
-    return()
-  }
-  levels <- pmax(lengths(blueprint$levels), 1)
-  widths <- vapply(variables, NCOL, 0)
-  coded <- widths
-  coded[categorical] <- as.double(Map(contrast_count, codings, levels[categorical]))
-  at <- blueprint$part_variable
-  by_term <- function(values) vapply(split(values, blueprint$part_term), prod, 0)
-  label <- function(sizes) {
-    backticked(blueprint$term_labels[as.integer(names(which.max(sizes)))])
-  }
-  columns <- by_term(ifelse(blueprint$part_full & at %in% categorical, levels[at], coded[at]))
-  check_column_count(sum(columns) + blueprint$intercept, label(columns))
-  cells <- by_term(levels[at] * widths[at])
-  summed <- cells[cells <= 64 * columns]
-  if (max(cells) > max_cells || sum(summed) > max_summed_cells) {
-    abort(
-      "size",
-      "The model's factors cross into ",
-      counted(sum(cells)),
-      " cells, most of them in ",
-      label(cells),
-      "; the limit is ",
-      counted(max_summed_cells),
-      "."
-    )
-  }
+# As sort(). Most codes collate in the order of their bytes, which is far quicker to find.
+collated <- function(text) {
+  by_bytes <- sort(enc2utf8(text), method = "radix")
+  if (is.unsorted(by_bytes)) sort(text) else by_bytes
 }
 
 # Where each term is one numeric column.
@@ -204,6 +162,10 @@ name_columns <- function(blueprint, variables) {
   blueprint
 }
 
+level_numbers <- function(found, levels) {
+  if (identical(found, levels)) seq_along(levels) else match(found, levels, 0L)
+}
+
 # The design, as Rust reads it.
 core_design <- function(frame, blueprint) {
   variables <- frame$variables[blueprint$predictors]
@@ -211,7 +173,11 @@ core_design <- function(frame, blueprint) {
   level_of_code <- vector("list", length(variables))
   for (k in which(levels > 0)) {
     x <- variables[[k]]
-    level_of_code[[k]] <- if (is.logical(x)) 1:2 else match(levels(x), blueprint$levels[[k]], 0L)
+    level_of_code[[k]] <- if (is.logical(x)) {
+      1:2
+    } else {
+      level_numbers(levels(x), blueprint$levels[[k]])
+    }
   }
   list(
     variables = variables,
@@ -222,6 +188,7 @@ core_design <- function(frame, blueprint) {
     part_variable = blueprint$part_variable,
     part_full = blueprint$part_full,
     intercept = blueprint$intercept,
+    wide = blueprint$wide,
     count = frame$count,
     rows = frame$rows
   )
@@ -231,6 +198,7 @@ core_design <- function(frame, blueprint) {
 partial_design <- function(frame, blueprint, kept, intercept = FALSE) {
   design <- core_design(frame, blueprint)
   design$intercept <- intercept
+  design$wide <- is_wide(design) && sum(blueprint$assign %in% kept) > least_rare_columns
   if (is.null(blueprint$labels)) {
     design$variables[[1]] <- take_columns(design$variables[[1]], kept)
     return(design)

@@ -51,6 +51,12 @@ rust_cox_scores <- function(problem, coefficients, session) .Call(wrap__rust_cox
 
 rust_penalized <- function(problem, plan, session) .Call(wrap__rust_penalized, problem, plan, session)
 
+rust_infinite_cells <- function(problem, session) .Call(wrap__rust_infinite_cells, problem, session)
+
+rust_fit_wide <- function(problem, settings, session) .Call(wrap__rust_fit_wide, problem, settings, session)
+
+rust_wide_answer <- function(problem, question, session) .Call(wrap__rust_wide_answer, problem, question, session)
+
 rust_sparse_is_sound <- function(matrix) .Call(wrap__rust_sparse_is_sound, matrix)
 
 rust_sparse_flaws <- function(matrix) .Call(wrap__rust_sparse_flaws, matrix)

@@ -30,9 +30,6 @@ sgd_xy <- function(
   if (NCOL(x) == 0) {
     abort("argument", "`x` has no columns.")
   }
-  if (is.null(penalty) || !identical(method, "auto")) {
-    check_column_count(NCOL(x) + intercept, "`x`")
-  }
   variables <- list(x = x, y = y)
   variables[["(weights)"]] <- weights
   variables[["(offset)"]] <- offset

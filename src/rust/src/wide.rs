@@ -2,7 +2,60 @@
 
 use extendr_api::prelude::*;
 
-use crate::{inputs, outputs};
+use implicitsgd_core::inference::Clusters;
+use implicitsgd_core::wide::{Question, answer, fit_wide, infinite_cells};
+
+use crate::borrow::{Fields, integers, reals};
+use crate::{inputs, model, outputs, with_objective};
+
+fn signs(signs: &[i8]) -> Robj {
+    signs.iter().map(|&sign| i32::from(sign)).collect_robj()
+}
+
+#[extendr]
+fn rust_infinite_cells(problem: List, session: List) -> Robj {
+    with_objective(&problem, &session, |objective, workers| {
+        let [columns, baselines] = infinite_cells(objective, workers)?;
+        Ok(list!(columns = signs(&columns), baselines = signs(&baselines)).into())
+    })
+}
+
+#[extendr]
+fn rust_fit_wide(problem: List, settings: List, session: List) -> Robj {
+    let settings = model::settings(&Fields::new(&settings));
+    with_objective(&problem, &session, |objective, workers| {
+        Ok(fit_wide(objective, &settings, workers)?.map_or_else(Robj::default, |wide| {
+            list!(
+                fit = outputs::fit(wide.fit),
+                covered = wide.covered.iter().map(|&j| j as i32 + 1).collect_robj(),
+                infinite = signs(&wide.infinite),
+                undetermined = wide.undetermined.iter().collect_robj()
+            )
+            .into()
+        }))
+    })
+}
+
+#[extendr]
+fn rust_wide_answer(problem: List, question: List, session: List) -> Robj {
+    let fields = Fields::new(&question);
+    let from_zero = |name| integers(&fields.get(name)).iter().map(|&number| number as u32 - 1);
+    let columns: Vec<_> = from_zero("columns").map(|j| j as usize).collect();
+    let of_row: Vec<_> = from_zero("clusters").collect();
+    let clusters =
+        of_row.iter().max().map(|&last| Clusters { of_row: &of_row, count: last as usize + 1 });
+    let design = fields.get("design").as_list().map(|design| inputs::design(&design));
+    let question = match (fields.get("kind").as_str(), &design) {
+        (Some("predictions"), Some(design)) => Question::Predictions(design),
+        (Some("sandwich"), _) => Question::Sandwich(&columns, clusters),
+        (Some("variances"), _) => Question::Variances(&columns),
+        _ => Question::Covariance(&columns),
+    };
+    with_objective(&problem, &session, |objective, workers| {
+        let found = answer(objective, reals(&fields.get("coefficients")), &question, workers)?;
+        Ok(found.as_ref().map_or_else(Robj::default, outputs::matrix))
+    })
+}
 
 #[extendr]
 fn rust_sparse_is_sound(matrix: Robj) -> bool {
@@ -16,6 +69,9 @@ fn rust_sparse_flaws(matrix: Robj) -> Robj {
 
 extendr_module! {
     mod wide;
+    fn rust_infinite_cells;
+    fn rust_fit_wide;
+    fn rust_wide_answer;
     fn rust_sparse_is_sound;
     fn rust_sparse_flaws;
 }

@@ -86,9 +86,9 @@ impl<'a> Compressed<'a> {
             total += *start;
             *start = total;
         }
-        let (mut places, mut values) = (vec![0; total as usize], vec![0.0; total as usize]);
+        let (mut places, mut values) = (vec![0; total], vec![0.0; total]);
         // Each panel looks at every column, which has to repay the look.
-        let panels = (self.height / PANEL_ROWS).min(total as usize / (4 * rest.len() + 1)).max(1);
+        let panels = (self.height / PANEL_ROWS).min(total / (4 * rest.len() + 1)).max(1);
         for panel in 1..=panels {
             let end = (self.height * panel / panels) as i32;
             for (place, entries) in (0..).zip(&mut rest) {
@@ -98,7 +98,7 @@ impl<'a> Compressed<'a> {
                         break;
                     }
                     let next = &mut starts[row as usize + 1];
-                    (places[*next as usize], values[*next as usize]) = (place, value);
+                    (places[*next], values[*next]) = (place, value);
                     *next += 1;
                     taken += 1;
                 }
@@ -142,18 +142,30 @@ impl Entries<'_> {
 }
 
 /// Compressed sparse rows.
-#[derive(Default)]
 pub struct SparseRows {
-    starts: Vec<u32>,
+    starts: Vec<usize>,
     columns: Vec<u32>,
     values: Vec<f64>,
 }
 
 impl SparseRows {
+    /// Rows of `width` entries each.
+    pub(crate) fn of_width(width: usize, columns: Vec<u32>, values: Vec<f64>) -> Self {
+        Self { starts: (0..=columns.len()).step_by(width).collect(), columns, values }
+    }
+
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn entries(&self) -> usize {
+        self.columns.len()
+    }
+
     /// A row's columns, in increasing order, and their values.
     #[inline(always)]
     pub fn row(&self, row: usize) -> (&[u32], &[f64]) {
-        let span = self.starts[row] as usize..self.starts[row + 1] as usize;
+        let span = self.starts[row]..self.starts[row + 1];
         (&self.columns[span.clone()], &self.values[span])
     }
 }

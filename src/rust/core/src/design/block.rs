@@ -87,8 +87,8 @@ impl<'d, 'a> Block<'d, 'a> {
         }
     }
 
-    /// Moves to at most `BLOCK_ROWS` rows, given by their positions in the design.
-    pub fn load(&mut self, positions: Range<usize>) {
+    /// As `load`, but without the dense columns.
+    pub(crate) fn load_cells(&mut self, positions: Range<usize>) {
         let design = self.design;
         self.first_position = positions.start;
         let rows = design.rows.part(positions);
@@ -101,6 +101,12 @@ impl<'d, 'a> Block<'d, 'a> {
                 values.load(product, &rows, &self.cells);
             }
         }
+    }
+
+    /// Moves to at most `BLOCK_ROWS` rows, given by their positions in the design.
+    pub fn load(&mut self, positions: Range<usize>) {
+        self.load_cells(positions);
+        let (design, rows) = (self.design, self.table_rows.clone());
         for (j, dense) in design.dense.iter().enumerate() {
             match &dense.source {
                 Source::Product(product) => self.dense[j].load(product, &rows, &self.cells),
@@ -159,11 +165,11 @@ impl<'d, 'a> Block<'d, 'a> {
         out
     }
 
-    pub(super) fn cells(&self, group: usize) -> &[u32] {
+    pub(crate) fn cells(&self, group: usize) -> &[u32] {
         &self.cells[self.design.groups[group].crossing]
     }
 
-    pub(super) fn multiplier(&self, group: usize) -> Option<&[f64]> {
+    pub(crate) fn multiplier(&self, group: usize) -> Option<&[f64]> {
         self.design.groups[group].multiplier.as_ref().map(|_| self.multipliers[group].get())
     }
 

@@ -64,7 +64,7 @@ impl Design<'_> {
     }
 
     /// A typical size of each slot's non-zero values.
-    fn slot_magnitudes(&self) -> Vec<f64> {
+    pub(crate) fn slot_magnitudes(&self) -> Vec<f64> {
         let mut slots = self.sparse.as_ref().map_or(Vec::new(), |sparse| sparse.magnitudes.clone());
         slots.resize(self.slots(), 1.0);
         for group in &self.groups {

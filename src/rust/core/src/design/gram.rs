@@ -49,7 +49,7 @@ impl Design<'_> {
         })
     }
 
-    fn quad_count(&self) -> usize {
+    pub(super) fn quad_count(&self) -> usize {
         self.dense.len().div_ceil(4)
     }
 
@@ -78,8 +78,8 @@ fn triangle(side: usize) -> usize {
 
 impl Block<'_, '_> {
     /// Adds the weighted dense columns to the row of `mixed` of each slot before them.
-    fn add_mixed(&self, weights: &[f64], quads: &mut Vec<Quad>, mixed: &mut [Quad]) {
-        let design = self.design;
+    pub(super) fn add_mixed(&self, weights: &[f64], scratch: &mut GramScratch, mixed: &mut [Quad]) {
+        let (design, quads) = (self.design, &mut scratch.quads);
         let (dense, width) = (design.dense.len(), design.quad_count());
         if width == 0 {
             return;
@@ -133,44 +133,11 @@ impl Gram {
         precision: Precision,
         scratch: &mut GramScratch,
     ) {
-        let (least, greatest) = range(weights);
-        for extreme in [greatest.max(0.0), least.min(0.0)] {
-            if extreme.is_normal() {
-                self.add_dense(block, weights, extreme, precision, scratch);
-            }
-        }
+        add_dense(block, weights, precision, scratch, &mut self.dense);
         if block.design.has_groups() {
-            block.add_mixed(weights, &mut scratch.quads, &mut self.mixed);
+            block.add_mixed(weights, scratch, &mut self.mixed);
             self.add_tables(block, weights);
             self.add_sparse(block, weights);
-        }
-    }
-
-    /// Adds the rows whose weight has the sign of `extreme`, the largest of them.
-    fn add_dense(
-        &mut self,
-        block: &Block,
-        weights: &[f64],
-        extreme: f64,
-        precision: Precision,
-        scratch: &mut GramScratch,
-    ) {
-        let (rows, columns) = (weights.len(), block.design.dense.len());
-        let [shares, roots] = &mut [[0.0; BLOCK_ROWS]; 2];
-        let (shares, roots, inverse) = (&mut shares[..rows], &mut roots[..rows], 1.0 / extreme);
-        apply(weights, shares, |_, weight| (weight * inverse).max(0.0));
-        apply(shares, roots, |_, share| share.sqrt());
-        if precision == Precision::Double {
-            let panel = scratch.double.with_shape(BLOCK_ROWS, columns);
-            (0..columns).for_each(|j| pack(block.dense(j), roots, panel.column_mut(j)));
-            add_cross_products(panel, 0..rows, columns, extreme, &mut self.dense);
-        } else {
-            let panel = scratch.quantized.with_shape(BLOCK_ROWS / 2, columns);
-            for j in 0..columns {
-                let seed = block.first_position() + 7 * j;
-                panel.units[j] = quantize(block.dense(j), shares, roots, seed, panel.column_mut(j));
-            }
-            add_cross_products(panel, 0..rows.div_ceil(2), columns, extreme, &mut self.dense);
         }
     }
 
@@ -236,5 +203,49 @@ impl Gram {
         }
         slots.fill_lower_triangle_with_upper_triangle();
         design.to_slots.congruence(&slots)
+    }
+}
+
+/// Adds the dense columns' cross-products to the upper triangle of `out`.
+pub(super) fn add_dense(
+    block: &Block,
+    weights: &[f64],
+    precision: Precision,
+    scratch: &mut GramScratch,
+    out: &mut [f64],
+) {
+    let (least, greatest) = range(weights);
+    for extreme in [greatest.max(0.0), least.min(0.0)] {
+        if extreme.is_normal() {
+            add_one_sign(block, weights, extreme, precision, scratch, out);
+        }
+    }
+}
+
+/// Adds the rows whose weight has the sign of `extreme`, the largest of them.
+fn add_one_sign(
+    block: &Block,
+    weights: &[f64],
+    extreme: f64,
+    precision: Precision,
+    scratch: &mut GramScratch,
+    out: &mut [f64],
+) {
+    let (rows, columns) = (weights.len(), block.design.dense.len());
+    let [shares, roots] = &mut [[0.0; BLOCK_ROWS]; 2];
+    let (shares, roots, inverse) = (&mut shares[..rows], &mut roots[..rows], 1.0 / extreme);
+    apply(weights, shares, |_, weight| (weight * inverse).max(0.0));
+    apply(shares, roots, |_, share| share.sqrt());
+    if precision == Precision::Double {
+        let panel = scratch.double.with_shape(BLOCK_ROWS, columns);
+        (0..columns).for_each(|j| pack(block.dense(j), roots, panel.column_mut(j)));
+        add_cross_products(panel, 0..rows, columns, extreme, out);
+    } else {
+        let panel = scratch.quantized.with_shape(BLOCK_ROWS / 2, columns);
+        for j in 0..columns {
+            let seed = block.first_position() + 7 * j;
+            panel.units[j] = quantize(block.dense(j), shares, roots, seed, panel.column_mut(j));
+        }
+        add_cross_products(panel, 0..rows.div_ceil(2), columns, extreme, out);
     }
 }

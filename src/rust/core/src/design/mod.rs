@@ -8,6 +8,7 @@
 mod block;
 mod condition;
 mod gram;
+mod margins;
 mod sparse;
 mod stored;
 mod terms;
@@ -15,6 +16,7 @@ mod terms;
 pub(crate) use block::Block;
 pub use gram::Precision;
 pub(crate) use gram::{Gram, GramScratch};
+pub(crate) use margins::{GroupShape, Margins};
 pub(crate) use stored::Stored;
 pub use terms::{Coding, Factor, Part, Variable};
 

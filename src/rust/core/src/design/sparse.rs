@@ -19,7 +19,7 @@ pub(super) struct Sparse<'a> {
     pub magnitudes: Vec<f64>,
     entries: usize,
     /// Made when a block first needs it.
-    by_row: Arc<OnceLock<SparseRows>>,
+    by_row: Arc<OnceLock<Arc<SparseRows>>>,
 }
 
 impl<'a> Sparse<'a> {
@@ -40,8 +40,8 @@ impl<'a> Sparse<'a> {
         self.matrix.column(self.columns[slot] as usize)
     }
 
-    pub fn by_row(&self) -> &SparseRows {
-        self.by_row.get_or_init(|| self.matrix.by_row(&self.columns))
+    pub fn by_row(&self) -> &Arc<SparseRows> {
+        self.by_row.get_or_init(|| Arc::new(self.matrix.by_row(&self.columns)))
     }
 }
 
@@ -80,6 +80,11 @@ impl<'a> Design<'a> {
     /// of the table, of which `rows()` picks some.
     pub fn compressed(&self) -> Option<Compressed<'a>> {
         self.sparse.as_ref().map(|sparse| sparse.matrix)
+    }
+
+    /// The sparse slots of every row of the table.
+    pub(crate) fn sparse_table(&self) -> Option<Arc<SparseRows>> {
+        self.sparse.as_ref().map(|sparse| sparse.by_row().clone())
     }
 
     pub(crate) fn sparse_slots(&self) -> usize {

@@ -1,1 +1,22 @@
-//! Fits with too many columns for a dense information matrix.
+//! Fits with very many columns, most of them rare: the cells of factors, or a sparse matrix. No
+//! matrix of columns by columns is formed.
+//!
+//! The Newton driver is that of any other fit. Its equations are solved by eliminating the largest
+//! factor, and by conjugate gradients for the rest.
+
+mod aliases;
+mod analysis;
+mod elimination;
+mod fit;
+mod infinite;
+mod layout;
+mod pass;
+mod patterns;
+mod redundancy;
+mod solver;
+mod start;
+mod system;
+mod variance;
+
+pub use fit::{WideFit, fit_wide, infinite_cells};
+pub use variance::{Question, answer};

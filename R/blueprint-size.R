@@ -1,0 +1,110 @@
+# The limits on a model's size, checked before anything of that size is made.
+
+# For a fit that forms a matrix of columns by columns.
+max_columns <- 10000
+max_summed_cells <- 20000
+# For any fit.
+max_wide_columns <- 1e7
+# For a term whose columns are read from a table of its cells.
+max_tabled_cells <- 1e6
+# With more rare columns than these, a fit is faster without that matrix.
+least_rare_columns <- 1000
+least_sparse_columns <- 2000
+
+check_column_count <- function(
+  columns,
+  widest,
+  purpose = "this fit",
+  limit = max_columns,
+  advice = NULL
+) {
+  if (columns > limit) {
+    abort(
+      "size",
+      "The model has ",
+      counted(columns),
+      " columns, most of them from ",
+      widest,
+      "; the limit for ",
+      purpose,
+      " is ",
+      counted(limit),
+      ".",
+      advice
+    )
+  }
+}
+
+check_cell_count <- function(cells, widest, limit) {
+  if (cells > limit) {
+    abort(
+      "size",
+      "The model's factors cross into ",
+      counted(cells),
+      " cells, most of them in ",
+      widest,
+      "; the limit is ",
+      counted(limit),
+      "."
+    )
+  }
+}
+
+# Adds `rare_columns` and `summed_cells` to the blueprint of a formula.
+with_checked_size <- function(blueprint, variables, categorical, codings, rows) {
+  if (length(variables) == 0) {
+    return(blueprint)
+  }
+  levels <- pmax(lengths(blueprint$levels), 1)
+  widths <- vapply(variables, NCOL, 0)
+  coded <- widths
+  coded[categorical] <- as.double(Map(contrast_count, codings, levels[categorical]))
+  contrasted <- categorical[!vapply(codings, identical, NA, "contr.treatment")]
+  at <- blueprint$part_variable
+  by_term <- function(values) vapply(split(values, blueprint$part_term), prod, 0)
+  label <- function(sizes) {
+    backticked(blueprint$term_labels[as.integer(names(which.max(sizes)))])
+  }
+  columns <- by_term(ifelse(blueprint$part_full & at %in% categorical, levels[at], coded[at]))
+  cells <- by_term(levels[at] * widths[at])
+  summed <- cells <= 64 * columns
+  rare <- summed & by_term(levels[at]) > 4 & by_term(blueprint$part_full | !at %in% contrasted) > 0
+  total <- sum(columns) + blueprint$intercept
+  if (total >= rows) {
+    check_column_count(total, label(columns), paste("a model of", counted(rows), "rows"))
+  }
+  check_column_count(total, label(columns), "any fit", max_wide_columns)
+  advice <- if (length(contrasted) > 0) " A larger factor needs treatment contrasts, and no order."
+  check_column_count(sum(columns[!rare]), label(columns * !rare), "dense columns", advice = advice)
+  check_column_count(max(levels[contrasted], 0), label(columns), "contrasts", advice = advice)
+  check_cell_count(max(cells * !summed), label(cells * !summed), max_tabled_cells)
+  check_cell_count(sum(cells), label(cells), 2 * max_wide_columns)
+  blueprint[c("rare_columns", "summed_cells")] <- list(sum(columns[rare]), sum(cells[summed]))
+  blueprint
+}
+
+# Whether a fit is better off without a matrix of columns by columns.
+has_rare_columns <- function(blueprint, frame) {
+  columns <- length(blueprint$column_names)
+  x <- if (is.null(blueprint$labels)) frame$variables[[1]]
+  # As in Rust, a column that fills a third of the rows counts as dense.
+  rare <- if (is_sparse(x)) sum(3 * diff(x@p) <= nrow(x)) else blueprint$rare_columns %||% 0
+  least <- if (is.null(x)) least_rare_columns else least_sparse_columns
+  rare > least && columns - rare <= min(rare / 4, max_columns / 10) && columns < row_count(frame)
+}
+
+widest_term <- function(blueprint) {
+  if (is.null(blueprint$labels)) {
+    "`x`"
+  } else {
+    backticked(blueprint$term_labels[which.max(tabulate(blueprint$assign))])
+  }
+}
+
+# For a fit that forms a matrix of columns by columns.
+check_dense_size <- function(blueprint, frame) {
+  columns <- length(blueprint$column_names)
+  advice <- if (columns >= row_count(frame)) " With more columns than rows, give a `penalty`."
+  check_column_count(columns, widest_term(blueprint), advice = advice)
+  check_cell_count(blueprint$summed_cells %||% 0, widest_term(blueprint), max_summed_cells)
+}

@@ -1,0 +1,103 @@
+# The default fit where most columns are rare ones: the levels of factors, or a sparse matrix.
+#
+# Such a fit has the class `sgd_wide`, no `unscaled` or `root`, and in `wide`:
+#
+#   covered, covariance   some columns, and their block of the inverse information
+#   undetermined          the columns without a finite estimate
+
+is_wide <- function(design) isTRUE(design$wide)
+
+# Settles whether the model takes the wide route, which only a loss that adds over rows has.
+routed_blueprint <- function(blueprint, problem, frame, procedure, control, by_rows = TRUE) {
+  if (!is.null(procedure) && is.null(procedure$method)) {
+    return(blueprint)
+  }
+  columns <- length(blueprint$column_names)
+  is_named <- !is.null(procedure)
+  blueprint$wide <- by_rows &&
+    has_rare_columns(blueprint, frame) &&
+    (!is_named || columns > max_columns)
+  if (!blueprint$wide) {
+    check_dense_size(blueprint, frame)
+  }
+  if (!blueprint$wide || is_named || is.null(blueprint$labels)) {
+    return(blueprint)
+  }
+  with_finite_baselines(blueprint, problem, frame, control)
+}
+
+# Measured from an infinite level, all others would be infinite too.
+with_finite_baselines <- function(blueprint, problem, frame, control) {
+  signs <- call_on_problem(rust_infinite_cells, problem, control = control)
+  escaped <- blueprint$assign[signs$baselines != 0]
+  for (term in escaped) {
+    k <- blueprint$part_variable[blueprint$part_term == term]
+    finite <- 1 + match(0, signs$columns[blueprint$assign == term], 0)
+    blueprint$levels[[k]] <- c(blueprint$levels[[k]][finite], blueprint$levels[[k]][-finite])
+  }
+  if (length(escaped) == 0) {
+    blueprint
+  } else {
+    name_columns(blueprint, frame$variables[blueprint$predictors])
+  }
+}
+
+run_wide_fit <- function(problem, settings, column_names, control) {
+  result <- call_on_problem(
+    rust_fit_wide,
+    problem,
+    settings,
+    control = control,
+    names = column_names
+  )
+  if (is.null(result)) {
+    refuse_entangled()
+  }
+  fit <- result$fit
+  infinite <- which(result$infinite != 0 & !fit$aliased)
+  fit$fields <- list(
+    subclass = "sgd_wide",
+    infinite = `names<-`(result$infinite[infinite] * Inf, column_names[infinite]),
+    wide = list(
+      covered = result$covered,
+      covariance = fit$covariance,
+      undetermined = which(result$undetermined & !fit$aliased)
+    )
+  )
+  fit[c("covariance", "root")] <- NULL
+  fit
+}
+
+refuse_entangled <- function() {
+  abort(
+    "size",
+    "The rows leave too many of the coefficients open, in ways too entangled to list. ",
+    "Remove the rarest columns, or give a `penalty`."
+  )
+}
+
+warn_about_infinite <- function(fit) {
+  open <- fit$wide$undetermined
+  if (length(open) == 0) {
+    return()
+  }
+  names <- names(fit$infinite)
+  at <- match(names, names(fit$coefficients))
+  terms <- fit$blueprint$term_labels[unique(fit$blueprint$assign[at])]
+  warn(
+    "separation",
+    "Separation in ",
+    listed(backticked(terms)),
+    ": ",
+    if (length(names) == 1) "one estimate is" else c(counted(length(names)), " estimates are"),
+    " infinite, as the responses never vary from 0 or from 1 in ",
+    listed(backticked(names)),
+    ". `fit$infinite` lists them. ",
+    if (length(open) > length(names)) {
+      c("Without their rows, ", counted(length(open) - length(names)), " more are left open. ")
+    },
+    "Their printed values mean nothing; the other estimates are not affected.",
+    terms = terms,
+    coefficients = names
+  )
+}

@@ -1,0 +1,248 @@
+#' Fits with very many columns
+#'
+#' A factor with 100,000 levels is an ordinary term of [sgd()], and [sgd_xy()] takes a sparse
+#' matrix with as many columns. From about a thousand such columns on, the fit forms no matrix of
+#' columns by columns, and has the class `sgd_wide`. Its promise, coefficients and names are those
+#' of any other fit. These methods differ in that they work on the coefficients that you ask for.
+#'
+#' `print()`, `summary()` and `plot()` leave out the terms of more than 50 columns, and all but the
+#' first 20 columns of a matrix. Name any others in `parm`. Up to 10,000 columns `vcov()` gives the
+#' whole matrix, at the cost of a dense fit. Beyond that it needs `parm`.
+#'
+#' @section Infinite effects:
+#' A level whose counts are all zero, or whose binary outcomes are all equal, has an infinite
+#' effect. Its rows say nothing about the other coefficients, which keep their certificate. A
+#' warning of class `sgd_warning_separation` reports such levels, and `fit$infinite` has their names
+#' and signs. Their coefficients hold values that are large enough to predict their rows, and their
+#' standard errors are `Inf`. If a factor's first level is among them, its first finite level
+#' becomes the baseline. Degrees of freedom count all rows and levels, as in [glm()].
+#'
+#' @param object,x A fit of class `sgd_wide`, or for `print()` its summary.
+#' @param parm `NULL`, or the names or numbers of the coefficients wanted.
+#' @param type A string. For `predict()`, as in [predict.sgd_fit()]. Otherwise `NULL` or the type of
+#'   variance, as in [vcov.sgd_fit()].
+#' @inheritParams vcov.sgd_fit
+#' @inheritParams summary.sgd_fit
+#' @inheritParams predict.sgd_fit
+#' @inheritParams plot.sgd_fit
+#' @param data `NULL` for the fitted rows, or a data frame of new ones.
+#' @param ... As for the same method of any other fit.
+#' @return As for any other fit. The table of `summary()` has the coefficients shown. For a
+#'   model-based variance it has the others too, where they are at most 10,000 and all but 2,000
+#'   belong to one term.
+#' @examples
+#' visits <- data.frame(person = gl(2000, 10), dose = runif(20000))
+#' visits$count <- rpois(20000, exp(1 + 0.5 * visits$dose + rnorm(2000, sd = 0.3)[visits$person]))
+#' fit <- sgd(count ~ dose + person, visits, "poisson")
+#' summary(fit, cluster = ~person)
+#' confint(fit, c("dose", "person17"))
+#' @name sgd_wide
+NULL
+
+most_shown_of_term <- 50
+most_shown_of_matrix <- 20
+
+shown_columns <- function(fit) {
+  assign <- fit$blueprint$assign
+  if (is.null(fit$terms)) {
+    return(which(assign <= most_shown_of_matrix))
+  }
+  which(tabulate(assign + 1L)[assign + 1L] <= most_shown_of_term)
+}
+
+# The fit as if it had these coefficients alone, for the methods of any other fit to show.
+narrowed_fit <- function(fit, chosen, covariance = NULL) {
+  fit$coefficients <- fit$coefficients[chosen]
+  fit$trace$path <- fit$trace$path[chosen, , drop = FALSE]
+  fit$blueprint$assign <- fit$blueprint$assign[chosen]
+  fit["unscaled"] <- list(if (!is.null(covariance)) covariance / max(fit$dispersion, 1e-300))
+  without_subclass(fit)
+}
+
+# A line on each term's coefficients that are not `shown`.
+abridged_lines <- function(fit, shown, digits = 3) {
+  hidden <- setdiff(seq_along(fit$coefficients), shown)
+  labels <- backticked(c("(Intercept)", fit$blueprint$term_labels)[
+    fit$blueprint$assign[hidden] + 1
+  ])
+  if (is.null(fit$terms)) {
+    labels[] <- "`x`"
+  }
+  describe <- function(at, label) {
+    open <- at %in% fit$wide$undetermined
+    values <- fit$coefficients[at[!open]]
+    figures <- signif(quantile(values, c(0, 0.5, 1), na.rm = TRUE), digits)
+    paste0(
+      "  ",
+      label,
+      ": ",
+      counted(length(at)),
+      if (!all(is.na(values))) {
+        sprintf(", from %s to %s (median %s)", figures[1], figures[3], figures[2])
+      },
+      if (any(open)) paste0("; ", counted(sum(open)), " infinite or open"),
+      if (anyNA(values)) paste0("; ", counted(sum(is.na(values))), " redundant")
+    )
+  }
+  parts <- split(hidden, factor(labels, unique(labels)))
+  lines <- unlist(Map(describe, parts, names(parts)), use.names = FALSE)
+  if (length(lines) > 0) c("Coefficients not shown:", lines)
+}
+
+#' @rdname sgd_wide
+#' @export
+print.sgd_wide <- function(x, digits = max(3, getOption("digits") - 3), ...) {
+  shown <- shown_columns(x)
+  print(narrowed_fit(x, shown), digits = digits, ...)
+  writeLines(c(character(), abridged_lines(x, shown)))
+  invisible(x)
+}
+
+#' @rdname sgd_wide
+#' @export
+summary.sgd_wide <- function(
+  object,
+  type = NULL,
+  cluster = NULL,
+  dispersion = NULL,
+  ...,
+  parm = NULL
+) {
+  type <- wide_variance_type(type, cluster)
+  if (!is.null(dispersion)) {
+    check_positive(dispersion, "dispersion")
+    object$dispersion <- dispersion
+  }
+  shown <- if (is.null(parm)) shown_columns(object) else unique(chosen_coefficients(object, parm))
+  covariance <- chosen_covariance(object, shown, type, cluster)
+  summary <- summary(narrowed_fit(object, shown, covariance), dispersion = dispersion, ...)
+  summary$type <- type
+  summary$df[3] <- length(object$coefficients)
+  summary$abridged <- abridged_lines(object, shown)
+  summary$shown <- summary[c("coefficients", "aliased")]
+  if (is.null(parm) && type == "model" && has_cheap_errors(object)) {
+    summary$aliased <- is.na(object$coefficients)
+    summary$coefficients <- whole_table(object, colnames(summary$coefficients))
+  }
+  `class<-`(summary, c("summary.sgd_wide", class(summary)))
+}
+
+has_cheap_errors <- function(fit) {
+  columns <- length(fit$coefficients)
+  beside_largest <- columns - max(tabulate(fit$blueprint$assign))
+  !is.null(fit$unscaled) ||
+    (!is.null(fit$frame) && columns <= max_columns && beside_largest <= 2000)
+}
+
+whole_table <- function(fit, labels) {
+  kept <- which(!is.na(fit$coefficients))
+  errors <- chosen_errors(fit, kept, "model", NULL)
+  statistic <- fit$coefficients[kept] / errors
+  freedom <- if (startsWith(labels[3], "z")) Inf else fit$df.residual
+  table <- cbind(fit$coefficients[kept], errors, statistic, 2 * pt(-abs(statistic), freedom))
+  `colnames<-`(table, labels)
+}
+
+#' @rdname sgd_wide
+#' @export
+print.summary.sgd_wide <- function(x, ...) {
+  print(`class<-`(replace(x, names(x$shown), x$shown), class(x)[-1]), ...)
+  writeLines(c(character(), x$abridged))
+  invisible(x)
+}
+
+#' @rdname sgd_wide
+#' @export
+plot.sgd_wide <- function(
+  x,
+  which = "path",
+  parm = NULL,
+  level = 0.95,
+  type = NULL,
+  cluster = NULL,
+  ...
+) {
+  if (identical(which, "rate")) {
+    plot(required_dense_fit(x, "The plot of rates"), which, ...)
+    return(invisible(x))
+  }
+  chosen <- if (is.null(parm)) shown_columns(x) else chosen_coefficients(x, parm)
+  if (is.null(parm) && all(x$blueprint$assign[chosen] == 0)) {
+    chosen <- seq_len(most_shown_of_matrix)
+  }
+  chosen <- setdiff(chosen, x$wide$undetermined)
+  narrowed <- narrowed_fit(x, chosen, chosen_covariance(x, chosen, type, cluster))
+  plot(narrowed, which, if (!is.null(parm)) seq_along(chosen), level, ...)
+  invisible(x)
+}
+
+required_dense_fit <- function(fit, purpose) {
+  as_dense_fit(fit) %||%
+    abort(
+      "size",
+      purpose,
+      " needs the whole information, for which the limit is ",
+      counted(max_columns),
+      " columns."
+    )
+}
+
+#' @rdname sgd_wide
+#' @export
+model.matrix.sgd_wide <- function(object, data = NULL, ...) {
+  check_column_count(
+    length(object$coefficients),
+    widest_term(object$blueprint),
+    "a dense model matrix"
+  )
+  NextMethod()
+}
+
+#' @rdname sgd_wide
+#' @export
+predict.sgd_wide <- function(
+  object,
+  newdata = NULL,
+  type = "link",
+  se.fit = FALSE,
+  dispersion = NULL,
+  terms = NULL,
+  na.action = na.pass,
+  offset = NULL,
+  ...
+) {
+  check_flag(se.fit, "se.fit")
+  type <- match_choice(type, c("link", "response", "terms"), "type")
+  as_usual <- function(fit, type, se.fit) {
+    predict(fit, newdata, type, se.fit, dispersion, terms, na.action, offset, ...)
+  }
+  if (!se.fit) {
+    return(as_usual(without_subclass(object), type, FALSE))
+  }
+  if (type == "terms" || !is.null(object$unscaled)) {
+    return(as_usual(required_dense_fit(object, "The error of a term"), type, TRUE))
+  }
+  eta <- as_usual(without_subclass(object), "link", FALSE)
+  frame <- if (is.null(newdata)) {
+    fit_frame(object)
+  } else {
+    new_frame(object, newdata, offset, na_policy(na.action, parent.frame()))
+  }
+  scale <- sqrt(dispersion %||% object$dispersion)
+  errors <- eta
+  errors[] <- scale * napredict(frame$na.action, prediction_errors(object, frame))
+  if (type == "response") {
+    errors <- errors * ifelse(is.finite(errors), abs(object$family$mu.eta(eta)), 1)
+    eta[] <- object$family$linkinv(eta)
+  }
+  list(fit = eta, se.fit = errors, residual.scale = scale)
+}
+
+# Without the dispersion.
+prediction_errors <- function(fit, frame) {
+  if (row_count(frame) == 0) {
+    return(numeric())
+  }
+  design <- core_design(frame, fit$blueprint)
+  sqrt(drop(ask_wide(fit, list(kind = "predictions", design = design))))
+}

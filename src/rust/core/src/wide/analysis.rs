@@ -1,0 +1,241 @@
+//! What a wide fit, and any later question about it, must know first: which cells are infinite,
+//! which columns redundant, and how the slots give the user's coefficients.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::aliases::Aliases;
+use super::elimination::Combination;
+use super::infinite::Infinite;
+use super::layout::Layout;
+use super::pass::Reader;
+use super::patterns::Patterns;
+use super::redundancy::{Redundancy, find_redundancy};
+use super::start::{Origin, first_point};
+use super::system::System;
+use crate::data::Column;
+use crate::design::Design;
+use crate::linalg::Cholesky;
+use crate::loss::Glm;
+use crate::objective::{Objective, Response, Totals};
+use crate::{Error, Matrix, Result, Vector, Workers};
+
+/// `glm()`'s tolerance for the rank, squared.
+const ROUNDING: f64 = 1e-22;
+/// A dense column that the earlier ones explain but for this share is replaced by its residual.
+const COLLINEAR: f64 = 1e-7;
+
+pub struct Analysis<'s> {
+    /// On the rows of finite cells.
+    pub reader: Reader<'s>,
+    /// On all rows.
+    pub whole: &'s Objective<'s>,
+    pub infinite: &'s Infinite,
+    /// Of the rows of finite cells.
+    pub redundancy: Redundancy,
+    /// Of all rows, over the user's columns and then the baselines.
+    pub aliases: Aliases,
+    /// For each user column, the working columns that hold it.
+    holders: Vec<Combination>,
+}
+
+/// The first point and the totals there.
+pub type First<'s> = (Vector, Totals<System<'s>>);
+
+/// Calls `work` with the analysis. `None` where the redundant columns cannot be told.
+pub fn analyse<T>(
+    mut objective: Objective,
+    origin: Origin,
+    workers: &Workers,
+    work: impl for<'s> FnOnce(&Analysis<'s>, First<'s>) -> Result<T>,
+) -> Result<Option<T>> {
+    objective.design.expand_contrasts();
+    objective.design.standardize();
+    let (mut with_baselines, mut mean_squares) = (true, None);
+    loop {
+        let design = &objective.design;
+        let layout = &Layout::new(design, with_baselines);
+        let infinite =
+            &Infinite::find(&objective, |slot| layout.unknown_of[slot].is_some(), workers)?;
+        let weights = infinite.any().then(|| infinite.weights(&objective, workers)).transpose()?;
+        let weights = weights.as_deref().map(Column::Real).or(objective.response.weights);
+        let response = &Response { weights, ..objective.response.clone() };
+        let finite = &Objective { design: design.clone(), response, loss: objective.loss };
+        let patterns = &Patterns::new(design, layout, workers)?;
+        let reader = Reader { objective: finite, layout, patterns };
+        let (theta, totals) = first_point(reader, origin, workers)?;
+        let system = totals.expected.as_ref().ok_or(Error::NotFinite)?;
+        if let Some(column) =
+            (0..design.columns()).find(|&j| !system.diagonal[layout.unknowns[j]].is_finite())
+        {
+            return Err(Error::Overflow { column });
+        }
+
+        let is_first = mean_squares.is_none();
+        let squares = mean_squares
+            .get_or_insert_with(|| dense_mean_squares(design, system, totals.sums.mass));
+        let residuals =
+            if is_first { collinear_columns(design, system, workers)? } else { Vec::new() };
+        if !residuals.is_empty() {
+            residuals.iter().rev().for_each(|(j, residual)| objective.design.refine(*j, residual));
+            continue;
+        }
+        let magnitudes = design.slot_magnitudes();
+        let redundancy_of = |system: &System, mass: f64| {
+            let mut floors = vec![0.0; layout.dense];
+            for &(j, square) in squares.iter() {
+                floors[layout.unknowns[j] - design.cell_slots()] = ROUNDING * square * mass;
+            }
+            find_redundancy(system, &floors, &magnitudes, workers)
+        };
+        let Some(redundancy) = redundancy_of(system, totals.sums.mass)? else { return Ok(None) };
+        let mut basis = redundancy.basis.clone();
+        if infinite.any() {
+            let linear = Objective { design: design.clone(), loss: &Glm::LINEAR, ..objective };
+            let all = Reader { objective: &linear, ..reader }.inform(&theta, workers)?;
+            let found =
+                redundancy_of(all.expected.as_ref().ok_or(Error::NotFinite)?, all.sums.mass)?;
+            let Some(found) = found else { return Ok(None) };
+            basis = found.basis;
+        }
+        let aliases = aliases_of(&basis, design, layout, infinite, workers)?;
+        // R codes a few odd formulas by contrasts where nothing stands in for the baseline.
+        with_baselines = (design.columns()..layout.unknowns.len()).all(|k| aliases.is_redundant(k));
+        if with_baselines {
+            let mut holders = vec![Vec::new(); design.columns()];
+            for (j, column) in design.user_columns().iter().enumerate() {
+                column.iter().for_each(|&(user, by)| holders[user].push((j, by)));
+            }
+            let analysis =
+                Analysis { reader, whole: &objective, infinite, redundancy, aliases, holders };
+            return work(&analysis, (theta, totals)).map(Some);
+        }
+    }
+}
+
+/// The working columns that are dense, each with its place among the dense slots.
+pub fn dense_columns(design: &Design, layout: &Layout) -> Vec<(usize, usize)> {
+    let slots = layout.unknowns[..design.columns()].iter().enumerate();
+    slots.filter_map(|(j, slot)| Some((j, slot.checked_sub(design.cell_slots())?))).collect()
+}
+
+/// About the mean square of each dense column before it was centred.
+fn dense_mean_squares(design: &Design, system: &System, mass: f64) -> Vec<(usize, f64)> {
+    let square =
+        |(j, k)| (j, system.corner[(k, k)] / mass.max(f64::MIN_POSITIVE) + design.shift(j).powi(2));
+    dense_columns(design, system.layout).into_iter().map(square).collect()
+}
+
+/// The dense columns that need replacing, each with its residual in working columns.
+fn collinear_columns(
+    design: &Design,
+    system: &System,
+    workers: &Workers,
+) -> Result<Vec<(usize, Vector)>> {
+    let dense = dense_columns(design, system.layout);
+    let corner =
+        Matrix::from_fn(dense.len(), dense.len(), |a, b| system.corner[(dense[a].1, dense[b].1)]);
+    let factor = Cholesky::new(&corner, &vec![false; dense.len()], COLLINEAR, workers)?;
+    let with_residual = |k: usize| {
+        let mut residual = Vector::zeros(design.columns());
+        dense.iter().zip(&factor.residual_direction(k)).for_each(|(&(j, _), &by)| residual[j] = by);
+        (dense[k].0, residual)
+    };
+    Ok((0..dense.len())
+        .filter(|&k| !factor.keeps(k) && corner[(k, k)] > 0.0)
+        .map(with_residual)
+        .collect())
+}
+
+/// An infinite column comes first, as the others would all be infinite if measured from it.
+fn aliases_of(
+    basis: &[Combination],
+    design: &Design,
+    layout: &Layout,
+    infinite: &Infinite,
+    workers: &Workers,
+) -> Result<Aliases> {
+    let mut order: Vec<_> = (0..layout.unknowns.len()).collect();
+    order[..design.columns()].sort_by_key(|&j| infinite.sign(layout.unknowns[j]) == 0);
+    let in_user = |slots: &Combination| {
+        let mut terms = Vec::with_capacity(slots.len());
+        for (k, value) in slots
+            .iter()
+            .filter_map(|&(slot, value)| Some((layout.unknown_of[slot]? as usize, value)))
+        {
+            match design.user_columns().get(k) {
+                Some(column) => terms.extend(column.iter().map(|&(user, by)| (user, by * value))),
+                None => terms.push((k, value)),
+            }
+        }
+        terms
+    };
+    Aliases::new(basis.iter().map(in_user).collect(), order, workers)
+}
+
+impl Analysis<'_> {
+    pub fn design(&self) -> &Design<'_> {
+        &self.whole.design
+    }
+
+    /// The user coefficients with the predictor of these slots, and zeros on redundant columns.
+    pub fn in_user(&self, theta: &Vector) -> Vector {
+        let columns = self.design().columns();
+        let mut values: Vec<_> =
+            self.reader.layout.unknowns.iter().map(|&slot| theta[slot]).collect();
+        let user = self.design().in_user(&Vector::from_column_slice(&values[..columns]));
+        values[..columns].copy_from_slice(user.as_slice());
+        self.aliases.reduce(&mut values);
+        values.truncate(columns);
+        values.into()
+    }
+
+    /// The weights of slots that give the same sum as these weights of user coefficients. A slot
+    /// may come more than once.
+    pub fn in_slots(&self, weights: impl Iterator<Item = (usize, f64)>) -> Combination {
+        let unknowns = &self.reader.layout.unknowns;
+        let mut slots = Vec::new();
+        for (k, weight) in self.aliases.before_reduction(weights) {
+            match self.holders.get(k) {
+                Some(holders) => {
+                    slots.extend(holders.iter().map(|&(j, by)| (unknowns[j], by * weight)))
+                }
+                None => slots.push((unknowns[k], weight)),
+            }
+        }
+        slots
+    }
+
+    /// Which user coefficients the rows of finite cells leave open, the infinite ones among them.
+    pub fn undetermined(&self) -> Vec<bool> {
+        let design = self.design();
+        if !self.infinite.any() {
+            return vec![false; design.columns()];
+        }
+        let magnitudes = design.slot_magnitudes();
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+        let mut mixture = Vector::zeros(design.slots());
+        for combination in &self.redundancy.basis {
+            let size = combination
+                .iter()
+                .map(|&(slot, by)| by.abs() * magnitudes[slot])
+                .fold(0.0, f64::max);
+            let share = random.random_range(1.0..2.0) / size;
+            combination.iter().for_each(|&(slot, by)| mixture[slot] += share * by);
+        }
+        self.in_user(&mixture)
+            .component_mul(&design.spreads())
+            .iter()
+            .map(|part| part.abs() > 1e-7)
+            .collect()
+    }
+
+    /// A random combination of user columns that vanishes on the rows, with parts of size one.
+    pub fn alias(&self) -> Vector {
+        let spreads = self.design().spreads();
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+        let value =
+            |k: usize| spreads.get(k).map_or(0.0, |spread| random.random_range(1.0..2.0) / spread);
+        Vector::from_column_slice(&self.aliases.vanishing_with(value)[..spreads.len()])
+    }
+}

@@ -1,0 +1,263 @@
+//! Finds every combination of slots that vanishes on the rows of a system.
+//!
+//! Those among cells are found exactly, by elimination. Where that would fill in, a random vector's
+//! part outside the range of the information first shows which cells to look at. A dense column is
+//! judged by what is left of it after regression on all cells.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::elimination::{CANCELLED, Combination, free_cells};
+use super::patterns::Cells;
+use super::solver::{Ground, Solver};
+use super::system::{Lanes, System, inverse};
+use crate::kernels::vector::dot;
+use crate::linalg::Cholesky;
+use crate::{Matrix, Result, Vector, Workers};
+
+/// A dense column with less than this share of its squares left is redundant. Cross-products
+/// cannot tell much less from nothing.
+const REDUNDANT_SHARE: f64 = 1e-11;
+const REGRESSION_TOLERANCE: f64 = 1e-7;
+/// For the vectors whose pattern of zeros matters.
+const FINE_TOLERANCE: f64 = 1e-13;
+/// A probe's entries begin at about one. Those that end above this have not been solved away.
+const PROBE_NOISE: f64 = 1e-6;
+/// The most combinations that are found one probe at a time.
+const MOST_PROBES: usize = 50;
+
+pub struct Redundancy {
+    pub ground: Ground,
+    /// Over slots.
+    pub basis: Vec<Combination>,
+    /// As in a `Solver`.
+    slack: f64,
+}
+
+/// `floors` are the sums of squares at which the dense columns are nothing but rounding. `None`
+/// where the redundant cells are too many and too entangled to be told.
+pub fn find_redundancy(
+    system: &System,
+    floors: &[f64],
+    magnitudes: &[f64],
+    workers: &Workers,
+) -> Result<Option<Redundancy>> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(system.layout.slots() as u64);
+    let Some((ground, basis)) = among_cells(system, &mut random, workers)? else { return Ok(None) };
+    let mut solver = Solver::new(system, ground.clone(), workers)?;
+    solver.slack = solver.explore(system, workers)?.slack;
+    let mut found = Redundancy { ground, basis, slack: solver.slack };
+    found.add_dense(system, &solver, floors, magnitudes, workers)?;
+    Ok(Some(found))
+}
+
+/// The ground holds all dense columns.
+fn among_cells(
+    system: &System,
+    random: &mut Xoshiro256PlusPlus,
+    workers: &Workers,
+) -> Result<Option<(Ground, Vec<Combination>)>> {
+    let (layout, patterns) = (system.layout, system.patterns);
+    let mut held: Vec<_> =
+        (0..layout.places()).map(|at| at >= layout.cells || !layout.is_unknown(at)).collect();
+    let mut shifts = Vec::new();
+    for cells in &layout.partitions {
+        let weight = |&cell: &usize| system.reduced_diagonal[cell];
+        let heaviest = cells.clone().max_by(|a, b| weight(a).total_cmp(&weight(b))).unwrap_or(0);
+        held[heaviest] = true;
+        shifts.push((
+            heaviest,
+            cells.clone().filter(|&at| at != heaviest).map(|at| (at, 1.0)).collect(),
+        ));
+    }
+    let open = |held: &[bool]| held[..layout.cells].iter().map(|held| !held).collect::<Vec<_>>();
+    let budget = 3 * patterns.entries() + 100_000;
+    let mut ties = match patterns.cells {
+        Cells::Indicators { width: 0 | 1, .. } => {
+            free_cells(system, &open(&held), usize::MAX, workers)?
+        }
+        Cells::Indicators { .. } => free_cells(system, &open(&held), budget, workers)?,
+        Cells::Valued(_) => None,
+    };
+    let mut probed = Vec::new();
+    while ties.is_none() && probed.len() <= MOST_PROBES {
+        let found = probe(system, held.clone(), shifts.clone(), random, workers)?;
+        let mut suspects = vec![false; layout.cells];
+        found.iter().for_each(|&(cell, _)| suspects[cell] = true);
+        for cell in 0..layout.cells {
+            suspects[cell] |= !held[cell] && system.reduced_diagonal[cell] <= tiny(system, cell);
+        }
+        ties = free_cells(system, &suspects, 10 * budget + 10_000_000, workers)?;
+        let largest = found.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
+        if let (None, Some(&(cell, _))) = (&ties, largest) {
+            held[cell] = true;
+            probed.push(found);
+        } else {
+            break;
+        }
+    }
+    let Some(mut ties) = ties else { return Ok(None) };
+    ties.iter().for_each(|tie| held[tie.0] = true);
+    ties.extend(shifts);
+    let whole = ties.iter().map(|(cell, tie)| tie.iter().copied().chain([(*cell, 1.0)]).collect());
+    let basis = with_levels(system, whole.chain(probed).collect());
+    Ok(Some((ground(system, held, ties), basis)))
+}
+
+/// Keeps the ties of those cells that have some curvature of their own.
+fn ground(system: &System, held: Vec<bool>, mut ties: Vec<(usize, Combination)>) -> Ground {
+    ties.retain(|tie| system.reduced_diagonal[tie.0] > tiny(system, tie.0));
+    let mut still = held.clone();
+    for (cell, tie) in &mut ties {
+        tie.retain(|term| !still[term.0]);
+        still[*cell] = false;
+    }
+    Ground { held, ties }
+}
+
+/// What rounding may leave of a cell that the levels explain.
+fn tiny(system: &System, cell: usize) -> f64 {
+    REDUNDANT_SHARE * system.diagonal[system.layout.slot(cell)]
+}
+
+/// A random combination of those that vanish, but for cells that the levels explain on their own.
+fn probe(
+    system: &System,
+    mut held: Vec<bool>,
+    ties: Vec<(usize, Combination)>,
+    random: &mut Xoshiro256PlusPlus,
+    workers: &Workers,
+) -> Result<Combination> {
+    let layout = system.layout;
+    let mut scales = vec![0.0; layout.places()];
+    for (cell, &diagonal) in system.reduced_diagonal.iter().enumerate() {
+        held[cell] |= diagonal <= tiny(system, cell);
+        scales[cell] = if held[cell] { 0.0 } else { inverse(diagonal).sqrt() };
+    }
+    let start: Vec<_> =
+        scales.iter().map(|scale| [scale * random.random_range(-1.0..1.0)]).collect();
+    let image = system.multiply(&start, None, workers)?.places;
+    let targets = layout.in_slots(&image, &vec![[0.0]; layout.levels.len()]);
+    let solved = Solver::new(system, ground(system, held, ties), workers)?
+        .solve(system, &targets, 1e-11, workers)?;
+    let left =
+        (0..layout.cells).map(|cell| (cell, start[cell][0] - solved.values[layout.slot(cell)][0]));
+    Ok(left.filter(|&(cell, value)| value.abs() > PROBE_NOISE * scales[cell]).collect())
+}
+
+/// Completes combinations of cells by the levels that make up for them, and adds the empty levels.
+fn with_levels(system: &System, of_cells: Vec<Combination>) -> Vec<Combination> {
+    let layout = system.layout;
+    let mut takers = vec![Vec::new(); layout.cells];
+    for (k, combination) in of_cells.iter().enumerate() {
+        combination.iter().for_each(|&(cell, by)| takers[cell].push((k, by)));
+    }
+    let in_slots =
+        |cells: Combination| cells.into_iter().map(|(at, by)| (layout.slot(at), by)).collect();
+    let mut basis: Vec<Combination> = of_cells.into_iter().map(in_slots).collect();
+    for (run, slot) in layout.levels.clone().enumerate() {
+        let Some((first, _)) = system.weighted(run).find(|pair| pair.1 != 0.0) else {
+            basis.push(vec![(slot, 1.0)]);
+            continue;
+        };
+        system.patterns.for_each(first, |cell, value| {
+            for &(k, by) in &takers[cell] {
+                let earlier = basis[k].pop_if(|last| last.0 == slot).map_or(0.0, |last| last.1);
+                let sum = earlier - value * by;
+                basis[k].extend((sum.abs() > CANCELLED * earlier.abs()).then_some((slot, sum)));
+            }
+        });
+    }
+    basis
+}
+
+impl Redundancy {
+    /// For a system on the same rows.
+    pub fn solver(&self, system: &System, workers: &Workers) -> Result<Solver> {
+        let mut solver = Solver::new(system, self.ground.clone(), workers)?;
+        solver.slack = self.slack;
+        Ok(solver)
+    }
+
+    /// `solver` holds all dense columns.
+    fn add_dense(
+        &mut self,
+        system: &System,
+        solver: &Solver,
+        floors: &[f64],
+        magnitudes: &[f64],
+        workers: &Workers,
+    ) -> Result<()> {
+        let layout = system.layout;
+        let (cells, first_dense) = (layout.cells, layout.slots() - layout.dense);
+        let mut left = left_of_dense(system, solver, workers)?;
+        let mut excluded: Vec<_> =
+            (0..layout.dense).map(|j| !layout.is_unknown(cells + j)).collect();
+        let limit = |j: usize| floors[j].max(REDUNDANT_SHARE * system.corner[(j, j)]);
+        left.fill_lower_triangle_with_upper_triangle();
+        let mut factor = Cholesky::new(&left, &excluded, 0.0, workers)?;
+        for j in (0..layout.dense).filter(|&j| layout.is_unknown(cells + j)) {
+            self.ground.held[cells + j] = factor.pivot(j) <= limit(j);
+            if !self.ground.held[cells + j] {
+                continue;
+            }
+            excluded[j] = true;
+            if factor.keeps(j) {
+                factor = Cholesky::new(&left, &excluded, 0.0, workers)?;
+            }
+            if system.corner[(j, j)] <= floors[j] {
+                self.basis.push(vec![(first_dense + j, 1.0)]);
+                continue;
+            }
+            let direction = factor.residual_direction(j);
+            let mut targets = vec![[0.0]; layout.slots()];
+            for (slot, [target]) in targets[..first_dense].iter_mut().enumerate() {
+                *target = -dot(system.margins.of_slot(slot), direction.as_slice());
+            }
+            let mut values =
+                solver.solve(system, &targets, FINE_TOLERANCE, workers)?.values.into_flattened();
+            values[first_dense..].copy_from_slice(direction.as_slice());
+            let size = |slot: usize| values[slot].abs() * magnitudes[slot];
+            let noise = (3.0 * (factor.pivot(j).max(0.0) / system.corner[(j, j)]).sqrt()).max(1e-7);
+            let least = noise * size(first_dense + j);
+            let kept = (0..values.len()).filter(|&slot| size(slot) > least);
+            self.basis.push(kept.map(|slot| (slot, values[slot])).collect());
+        }
+        Ok(())
+    }
+}
+
+/// The upper triangle of the dense columns' cross-products, after regression on all cells.
+fn left_of_dense(system: &System, solver: &Solver, workers: &Workers) -> Result<Matrix> {
+    let layout = system.layout;
+    let first_dense = layout.slots() - layout.dense;
+    if layout.cells == 0 {
+        return Ok(system.reduced_corner());
+    }
+    let mut left = system.corner.clone();
+    let mut fitted_cells: Vec<Vec<Lanes<4>>> = Vec::new();
+    for first in (0..layout.dense).step_by(4) {
+        let mut targets = vec![[0.0; 4]; layout.slots()];
+        for (slot, target) in targets[..first_dense].iter_mut().enumerate() {
+            target
+                .iter_mut()
+                .zip(&system.margins.of_slot(slot)[first..])
+                .for_each(|(t, &m)| *t = m);
+        }
+        let solution = solver.solve(system, &targets, REGRESSION_TOLERANCE, workers)?;
+        fitted_cells.push(layout.in_places(&solution.values[..first_dense]));
+        for (k, j) in (first..layout.dense).take(4).enumerate() {
+            let mut explained = Vector::zeros(j + 1);
+            for (slot, value) in solution.values[..first_dense].iter().enumerate() {
+                let margin = system.margins.of_slot(slot);
+                explained.iter_mut().zip(margin).for_each(|(sum, by)| *sum += value[k] * by);
+            }
+            for i in 0..=j {
+                // With this term, the solves' errors count by their squares.
+                let pairs = fitted_cells[i / 4].iter().zip(&solution.residual);
+                left[(i, j)] -= explained[i] + pairs.map(|(x, r)| x[i % 4] * r[k]).sum::<f64>();
+            }
+        }
+    }
+    Ok(left)
+}
