@@ -28,6 +28,9 @@ run_fit <- function(problem, column_names, start, control, stay_local = FALSE) {
     used_rows = summary$used_rows,
     offsets = if (length(response$offsets) > 0) summary$offsets
   )
+  if (is_wide(problem$design)) {
+    return(run_wide_fit(problem, settings, column_names, control))
+  }
   call_on_problem(rust_fit, problem, settings, control = control, names = column_names)
 }
 

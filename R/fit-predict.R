@@ -128,12 +128,17 @@ predict_terms <- function(fit, frame, wanted, with_errors) {
   )
   for (k in seq_along(chosen)[row_count(frame) > 0]) {
     columns <- blueprint$assign == chosen[k]
-    x <- term_matrix(frame, chosen[k])
-    if (blueprint$intercept) {
-      x <- sweep(x, 2, colMeans(term_matrix(fitted_frame, chosen[k])))
+    effect <- function(frame) {
+      design_times(partial_design(frame, blueprint, chosen[k]), coefficients[columns], fit$control)
     }
-    values[, k] <- x %*% coefficients[columns]
-    if (with_errors) errors[, k] <- sqrt(rowSums((x %*% fit$unscaled[columns, columns]) * x))
+    values[, k] <- effect(frame) - if (blueprint$intercept) mean(effect(fitted_frame)) else 0
+    if (with_errors) {
+      x <- term_matrix(frame, chosen[k])
+      if (blueprint$intercept) {
+        x <- sweep(x, 2, colMeans(term_matrix(fitted_frame, chosen[k])))
+      }
+      errors[, k] <- sqrt(rowSums((x %*% fit$unscaled[columns, columns]) * x))
+    }
   }
   attr(values, "constant") <- if (!blueprint$intercept) {
     0

@@ -22,6 +22,9 @@ sgd_strip <- function(fit) {
   if (inherits(fit, "sgd_penalized")) {
     fit <- with_ridge_variance(fit)
   }
+  if (inherits(fit, "sgd_wide")) {
+    fit <- with_lasting_variance(fit)
+  }
   count <- fit$frame$data_count %||% fit$frame$count
   holds_rows <- function(value) !is.function(value) && !is.language(value) && NROW(value) == count
   if (!is.null(fit$terms)) {

@@ -28,6 +28,8 @@ fit_to_frame <- function(
       parts
     }
     problem <- core_problem(used, blueprint, family, control)
+    blueprint <- routed_blueprint(blueprint, problem, used, procedure, control)
+    problem$design <- core_design(used, blueprint)
     names <- blueprint$column_names
     start <- checked_start(start, names)
     result <- if (is.null(procedure)) {
@@ -53,6 +55,7 @@ fit_to_frame <- function(
   fit[names(run$result$fields)] <- run$result$fields
   fit$frame <- stored_frame(run$frame, frame$variables, data)
   warn_about_fit(fit, run$result, run$problem$response)
+  warn_about_infinite(fit)
   fit
 }
 

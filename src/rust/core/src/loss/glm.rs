@@ -67,6 +67,10 @@ impl Glm {
         known.then_some(Self { variance, link })
     }
 
+    pub fn link(self) -> Link {
+        self.link
+    }
+
     pub fn variance(self) -> Variance {
         self.variance
     }
