@@ -51,6 +51,14 @@ rust_cox_scores <- function(problem, coefficients, session) .Call(wrap__rust_cox
 
 rust_penalized <- function(problem, plan, session) .Call(wrap__rust_penalized, problem, plan, session)
 
+rust_mc_sgd <- function(problem, session) .Call(wrap__rust_mc_sgd, problem, session)
+
+rust_ergm_statistics <- function(model, session) .Call(wrap__rust_ergm_statistics, model, session)
+
+rust_ergm_fit <- function(model, request, session) .Call(wrap__rust_ergm_fit, model, request, session)
+
+rust_ergm_simulate <- function(model, request, session) .Call(wrap__rust_ergm_simulate, model, request, session)
+
 rust_infinite_cells <- function(problem, session) .Call(wrap__rust_infinite_cells, problem, session)
 
 rust_fit_wide <- function(problem, settings, session) .Call(wrap__rust_fit_wide, problem, settings, session)
