@@ -90,9 +90,9 @@ check_positive <- function(value, name) {
   if (!is_number(value) || value <= 0) refuse_argument(name, "a positive number", value)
 }
 
-check_level <- function(level) {
+check_level <- function(level, name = "level") {
   if (!is_number(level) || level <= 0 || level >= 1) {
-    refuse_argument("level", "a number between 0 and 1", level)
+    refuse_argument(name, "a number between 0 and 1", level)
   }
 }
 

@@ -2,6 +2,10 @@
 
 # The lists that Rust reads. Nothing in them is a copy of a column.
 core_problem <- function(frame, blueprint, family, control) {
+  kind_of(family)$problem(frame, blueprint, family, control)
+}
+
+glm_problem <- function(frame, blueprint, family, control) {
   response <- prepare_response(frame, family, control)
   list(design = core_design(frame, blueprint), response = response, family = family)
 }
@@ -9,29 +13,76 @@ core_problem <- function(frame, blueprint, family, control) {
 # Calls a Rust function of a problem, of `...` and of a session.
 call_on_problem <- function(routine, problem, ..., control, names = NULL) {
   work <- function(session) {
-    problem$family <- core_family(problem$family, problem$response$native, session)
+    problem$family <- kind_of(problem$family)$core(problem, session)
     routine(problem, ..., session)
   }
   call_core(work, control, row_count(problem$design), names)
 }
 
-run_fit <- function(problem, column_names, start, control, stay_local = FALSE) {
+# `procedure` is NULL for "auto", and has only its penalty for "auto" with one.
+fit_problem_by <- function(procedure, problem, frame, names, start, control) {
+  kind <- kind_of(problem$family)
+  if (is.null(procedure)) {
+    return(kind$optimum(problem, frame, names, start, control))
+  }
+  if (
+    !is.null(procedure$penalty) &&
+      (is.null(kind$penalized) || !is.null(procedure$method) && !is.null(kind$null))
+  ) {
+    refuse_for_model(
+      if (is.null(kind$penalized)) "penalised form" else "named method with a penalty",
+      problem$family,
+      if (is.null(kind$penalized)) "Leave out `penalty`." else "Use `method = \"auto\"`."
+    )
+  }
+  if (is.null(procedure$method)) {
+    kind$penalized(procedure$penalty, problem, frame, names, start, control)
+  } else {
+    kind$named(procedure, problem, frame, names, start, control)
+  }
+}
+
+fit_settings <- function(problem, start, control, stay_local = FALSE) {
   response <- problem$response
   summary <- response$summary
-  settings <- list(
+  list(
     tolerance = control$tolerance,
     passes = control$passes,
     start = start,
     stay_local = stay_local,
     typical_predictor = response$typical$predictor,
-    dispersion = fixed_dispersion(problem$family),
+    dispersion = problem$dispersion %||% fixed_dispersion(problem$family),
     used_rows = summary$used_rows,
     offsets = if (length(response$offsets) > 0) summary$offsets
   )
+}
+
+run_fit <- function(problem, column_names, start, control, stay_local = FALSE) {
+  settings <- fit_settings(problem, start, control, stay_local)
   if (is_wide(problem$design)) {
     return(run_wide_fit(problem, settings, column_names, control))
   }
   call_on_problem(rust_fit, problem, settings, control = control, names = column_names)
+}
+
+# A multinomial or Cox fit. `null` has the coefficients of the model without terms.
+run_coupled <- function(problem, null, start, control, names) {
+  settings <- c(fit_settings(problem, start, control), list(null = null))
+  call_on_problem(rust_fit_coupled, problem, settings, control = control, names = names)
+}
+
+coupled_deviance <- function(problem, coefficients, control) {
+  call_on_problem(rust_coupled_deviance, problem, coefficients, control = control)
+}
+
+# The response, or the weights, of a problem's rows.
+problem_response <- function(problem, part = "values") {
+  values <- problem$response[[part]]
+  if (is.null(values) || isTRUE(problem$response$prepared)) {
+    values
+  } else {
+    used_values(values, problem$design)
+  }
 }
 
 # Weighted least squares of any values on a design, row for row.

@@ -40,7 +40,7 @@ logLik.sgd_fit <- function(object, ...) {
   } else {
     is.na(family$dispersion)
   }
-  parameters <- object$rank + has_scale
+  parameters <- object$rank + (has_scale || isTRUE(family$estimated))
   structure(parameters - object$aic / 2, nobs = object$rows, df = parameters, class = "logLik")
 }
 
@@ -124,8 +124,7 @@ residuals.sgd_fit <- function(object, type = "deviance", ...) {
     response = rows$y - rows$mu,
     working_residuals(rows, family)
   )
-  names(values) <- row_names(frame)
-  values <- naresid(object$na.action, values)
+  values <- by_row(values, frame)
   if (type == "partial") values + predict(object, type = "terms") else values
 }
 
@@ -134,7 +133,12 @@ residuals.sgd_fit <- function(object, type = "deviance", ...) {
 weights.sgd_fit <- function(object, type = "prior", ...) {
   type <- match_choice(type, c("prior", "working"), "type")
   frame <- fit_frame(object)
+  if (type == "working" && is.null(object$family$variance)) {
+    refuse_for_model("working weights", object$family)
+  }
+  if (is.null(object$family$variance)) {
+    return(by_row(used_weights(frame), frame))
+  }
   rows <- fitted_rows(object, frame)
-  values <- if (type == "prior") rows$weights else working_weights(rows, object$family)
-  naresid(object$na.action, `names<-`(values, row_names(frame)))
+  by_row(if (type == "prior") rows$weights else working_weights(rows, object$family), frame)
 }

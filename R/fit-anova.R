@@ -27,7 +27,14 @@ anova.sgd_fit <- function(object, ..., dispersion = NULL, test = NULL) {
     test <- match_choice(test, c("Chisq", "LRT", "F", "Rao", "Cp"), "test")
   }
 
+  if (identical(test, "Rao") && !is.null(kind_of(object$family)$describe)) {
+    refuse_for_model("score test", object$family, "Use `test = \"Chisq\"`.")
+  }
+
   sequential <- length(fits) == 1
+  if (!sequential && any(vapply(fits, function(fit) isTRUE(fit$family$estimated), NA))) {
+    fits <- lapply(fits, with_likelihood_as_deviance)
+  }
   models <- if (sequential) nested_models(object) else fits
   freedom <- vapply(models, `[[`, 0, "df.residual")
   deviance <- vapply(models, `[[`, 0, "deviance")
@@ -55,6 +62,16 @@ anova.sgd_fit <- function(object, ..., dispersion = NULL, test = NULL) {
   structure(table, heading = anova_heading(fits), class = c("anova", "data.frame"))
 }
 
+# Deviances at different values of theta can't be compared.
+with_likelihood_as_deviance <- function(fit) {
+  likelihood <- logLik(fit)
+  replace_fields(
+    fit,
+    deviance = -2 * c(likelihood),
+    df.residual = fit$nobs - attr(likelihood, "df")
+  )
+}
+
 response_label <- function(fit) deparse1(if (is.null(fit$terms)) fit$call$y else fit$terms[[2]])
 
 check_comparable <- function(fits) {
@@ -72,6 +89,9 @@ check_comparable <- function(fits) {
   }
   if (any(vapply(fits, inherits, NA, "sgd_penalized"))) {
     abort("argument", "Tests of deviances do not hold with a penalty. Compare by `sgd_path()`.")
+  }
+  for (fit in fits[vapply(fits, inherits, NA, c("sgd_residual_fit", "sgd_moments_fit"))]) {
+    refuse_for_model("test of deviances", fit$family, "Use the Wald tests of `summary()`.")
   }
   differ <- function(part) length(unique(lapply(fits, part))) > 1
   if (differ(response_label)) {
@@ -115,7 +135,7 @@ nested_models <- function(fit) {
   models <- lapply(seq_along(terms), function(count) {
     fit$terms_kept <- terms[seq_len(count - 1)]
     smaller <- replace(problem, "design", list(model_design(fit, frame)))
-    result <- run_fit(smaller, blueprint$column_names, NULL, control)
+    result <- refit(smaller, frame, sum(blueprint$assign %in% c(0, fit$terms_kept)), control)
     if (!result$outcome %in% c("converged", "separated")) {
       label <- backticked(blueprint$term_labels[terms[count]])
       warn("not_converged", "The model of the terms before ", label, " has not converged.")
@@ -126,6 +146,17 @@ nested_models <- function(fit) {
     fit
   })
   `names<-`(c(models, list(fit)), c("NULL", blueprint$term_labels[terms]))
+}
+
+# A negative binomial keeps its theta.
+refit <- function(problem, frame, columns, control) {
+  kind <- kind_of(problem$family)
+  names <- problem$names <- character(columns * max(length(problem$classes) - 1, 1))
+  if (kind$by_rows) {
+    run_fit(problem, names, NULL, control)
+  } else {
+    kind$optimum(problem, frame, names, NULL, control)
+  }
 }
 
 model_design <- function(model, frame) {

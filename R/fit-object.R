@@ -5,7 +5,7 @@ format_version <- 1L
 
 # The entry points add the call, and then the class.
 new_fit <- function(result, problem, frame, blueprint, control) {
-  names <- blueprint$column_names
+  names <- problem$names %||% blueprint$column_names
   family <- problem$family
   used_rows <- problem$response$summary$used_rows
   rank <- result$rank %||% sum(!result$aliased)
@@ -28,13 +28,14 @@ new_fit <- function(result, problem, frame, blueprint, control) {
     nobs = used_rows,
     rows = row_count(frame),
     df.residual = freedom,
-    df.null = used_rows - blueprint$intercept,
+    df.null = used_rows - blueprint$intercept * max(length(problem$classes) - 1L, 1L),
     distance = result$distance,
     converged = isTRUE(result$distance <= control$tolerance),
     outcome = result$outcome,
     passes = result$passes,
     unscaled = result$covariance,
     root = result$root,
+    bread = result$bread,
     aliases = result$aliases,
     refined = result$refined,
     trace = list(steps = result$steps, path = result$path),
@@ -59,8 +60,11 @@ null_deviance <- function(result, problem, frame) {
 family_aic <- function(problem, frame, coefficients, deviance, control) {
   family <- problem$family
   response <- problem$response
-  quick <- aic_from_sums(family, response, deviance, !is.null(frame_weights(frame)))
-  if (!is.finite(deviance)) {
+  quick <- kind_of(family)$aic(problem, deviance) %||%
+    if (is.null(family[["theta"]])) {
+      aic_from_sums(family, response, deviance, !is.null(frame_weights(frame)))
+    }
+  if (!is.finite(deviance) && !identical(quick, NA_real_)) {
     return(Inf)
   }
   if (!is.null(quick) || !is.function(family$aic)) {
@@ -85,7 +89,7 @@ warn_about_fit <- function(fit, result, response) {
   }
   if (fit$outcome == "separated") {
     warn_separation(fit$blueprint, result$shares)
-  } else if (!fit$converged && (fit$outcome != "ran" || !is.finite(fit$deviance))) {
+  } else if (!fit$converged && (fit$outcome != "ran" || is.infinite(fit$deviance))) {
     warn(
       "not_converged",
       "The fit has not converged: ",
@@ -112,6 +116,14 @@ shortfall <- function(fit) {
       "the likelihood is highest at the edge of the means that the ",
       fit$family$link,
       " link allows, where standard errors do not hold"
+    ),
+    unsolved = paste0(
+      "it stopped ",
+      gap,
+      ". Try another `start`",
+      if (identical(fit$family$argument, "score")) {
+        ", and check that `score` is the gradient of a log-likelihood, not of a loss"
+      }
     ),
     out_of_passes = paste0("`passes = ", fit$control$passes, "` left it ", gap),
     paste("further steps bring no gain, and it stopped", gap)

@@ -142,7 +142,12 @@ plot_convergence <- function(fit, shown, main) {
   graphics::points(steps, worst, pch = c(16, 17, 8)[stage], col = colours[stage])
   graphics::legend(
     "bottomleft",
-    c("Implicit pass", "Corrections", "Certificate", "Tolerance"),
+    c(
+      if (is.null(model_lines(fit, 1))) "Implicit pass" else "Start",
+      "Corrections",
+      "Certificate",
+      "Tolerance"
+    ),
     pch = c(16, 17, 8, NA),
     lty = c(NA, NA, NA, 2),
     col = c(colours, plot_colours[["guide"]]),

@@ -66,7 +66,7 @@ plot.sgd_fit <- function(
 plot_colours <- c(line = "#1F5FA8", accent = "#D1650F", band = "#DCE8F5", guide = "grey45")
 
 shown_coefficients <- function(fit, which, parm, level, covariance) {
-  assign <- fit$blueprint$assign
+  assign <- rep_len(fit$blueprint$assign %||% 1, length(fit$coefficients))
   chosen <- chosen_coefficients(fit, parm)
   chosen <- chosen[!is.na(fit$coefficients[chosen])]
   if (which == "coefficients" && is.null(parm) && any(assign[chosen] > 0)) {
@@ -87,7 +87,7 @@ shown_coefficients <- function(fit, which, parm, level, covariance) {
     position = chosen,
     name = names(fit$coefficients)[chosen],
     error = error,
-    term = c("(Intercept)", fit$blueprint$term_labels)[assign[chosen] + 1],
+    term = c("(Intercept)", fit$blueprint$term_labels %||% "Parameters")[assign[chosen] + 1],
     estimate = fit$coefficients[chosen],
     unit = if (is.null(covariance)) "Scaled units" else "Standard errors",
     margin = qnorm((1 + level) / 2) * error * !is.null(covariance)

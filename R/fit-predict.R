@@ -40,33 +40,43 @@ predict.sgd_fit <- function(
     check_positive(dispersion, "dispersion")
   }
   type <- match_choice(type, c("link", "response", "terms"), "type")
-  frame <- if (is.null(newdata)) {
-    fit_frame(object)
-  } else {
-    new_frame(object, newdata, offset, na_policy(na.action, parent.frame()))
-  }
+  frame <- prediction_frame(object, newdata, offset, na.action, parent.frame())
   values <- if (type == "terms") {
     predict_terms(object, frame, terms, se.fit)
   } else {
     predict_rows(object, frame, type, se.fit, is_new = !is.null(newdata))
   }
-  finish <- function(x) {
-    if (is.matrix(x)) {
-      rownames(x) <- row_names(frame)
-    } else {
-      names(x) <- row_names(frame)
-    }
-    if (is.null(frame$na.action)) {
-      x
-    } else {
-      `attr<-`(napredict(frame$na.action, x), "constant", attr(x, "constant"))
-    }
-  }
   if (!se.fit) {
-    return(finish(values$fit))
+    return(by_row(values$fit, frame))
   }
   scale <- sqrt(dispersion %||% object$dispersion)
-  list(fit = finish(values$fit), se.fit = finish(scale * values$error), residual.scale = scale)
+  list(
+    fit = by_row(values$fit, frame),
+    se.fit = by_row(scale * values$error, frame),
+    residual.scale = scale
+  )
+}
+
+prediction_frame <- function(fit, newdata, offset, action, caller) {
+  if (is.null(newdata)) {
+    fit_frame(fit)
+  } else {
+    new_frame(fit, newdata, offset, na_policy(action, caller))
+  }
+}
+
+# Values for the frame's rows, with their names, and with NA for the rows that it excludes.
+by_row <- function(x, frame) {
+  if (is.matrix(x)) {
+    rownames(x) <- row_names(frame)
+  } else {
+    names(x) <- row_names(frame)
+  }
+  if (is.null(frame$na.action)) {
+    x
+  } else {
+    `attr<-`(napredict(frame$na.action, x), "constant", attr(x, "constant"))
+  }
 }
 
 # The errors leave out the dispersion.
@@ -75,7 +85,7 @@ predict_rows <- function(fit, frame, type, with_errors, is_new) {
     return(list(fit = numeric(), error = numeric()))
   }
   design <- core_design(frame, fit$blueprint)
-  if (is_new && ncol(fit$aliases) > 0) {
+  if (is_new) {
     warn_if_not_estimable(fit, frame, design)
   }
   eta <- linear_predictor(frame, design, fit$coefficients, fit$control)
@@ -90,7 +100,9 @@ predict_rows <- function(fit, frame, type, with_errors, is_new) {
 }
 
 warn_if_not_estimable <- function(fit, frame, design) {
-  doubtful <- which(design_norms(design, fit$aliases, fit$control) > 1e-6)
+  doubtful <- if (ncol(fit$aliases) > 0) {
+    which(design_norms(design, fit$aliases, fit$control) > 1e-6)
+  }
   if (length(doubtful) > 0) {
     warn(
       "not_estimable",
@@ -131,17 +143,26 @@ predict_terms <- function(fit, frame, wanted, with_errors) {
     effect <- function(frame) {
       design_times(partial_design(frame, blueprint, chosen[k]), coefficients[columns], fit$control)
     }
-    values[, k] <- effect(frame) - if (blueprint$intercept) mean(effect(fitted_frame)) else 0
+    # A Cox fit has no intercept, but its own reference.
+    means <- fit[["means"]][columns]
+    centre <- if (blueprint$intercept) {
+      mean(effect(fitted_frame))
+    } else {
+      sum(means * coefficients[columns])
+    }
+    values[, k] <- effect(frame) - centre
     if (with_errors) {
       x <- term_matrix(frame, chosen[k])
-      if (blueprint$intercept) {
-        x <- sweep(x, 2, colMeans(term_matrix(fitted_frame, chosen[k])))
-      }
+      x <- sweep(
+        x,
+        2,
+        if (blueprint$intercept) colMeans(term_matrix(fitted_frame, chosen[k])) else means %||% 0
+      )
       errors[, k] <- sqrt(rowSums((x %*% fit$unscaled[columns, columns]) * x))
     }
   }
   attr(values, "constant") <- if (!blueprint$intercept) {
-    0
+    sum(fit[["means"]] * coefficients)
   } else {
     mean(design_times(core_design(fitted_frame, blueprint), coefficients, fit$control))
   }

@@ -27,7 +27,7 @@ summary.sgd_fit <- function(
 ) {
   check_no_dots(...)
   check_flag(correlation, "correlation")
-  type <- variance_type(type, cluster)
+  type <- variance_type(type, cluster, object)
   estimated <- is.null(dispersion) && is.null(fixed_dispersion(object$family))
   if (!is.null(dispersion)) {
     check_positive(dispersion, "dispersion")
@@ -86,11 +86,20 @@ summary.sgd_fit <- function(
       type = type,
       correlation = if (correlation) covariance / outer(error, error),
       efficiency = if (has_errors) sgd_efficiency(object),
+      lines = model_lines(object, 4),
+      theta = object[["theta"]],
+      theta_line = theta_line(object, 4),
       dropped = dropped_line(object),
       certificate = certificate_line(object)
     )
   )
   structure(summary, class = "summary.sgd_fit")
+}
+
+# What stands under the coefficients of a model that has no deviances of glm()'s kind.
+model_lines <- function(fit, digits) {
+  describe <- kind_of(fit$family)$describe
+  if (!is.null(describe)) describe(fit, digits)
 }
 
 procedure_lines <- function(fit) {
@@ -162,15 +171,25 @@ print.sgd_fit <- function(x, digits = max(3, getOption("digits") - 3), ...) {
     cat("No coefficients\n")
   } else {
     cat("Coefficients:\n")
-    print(noquote(format(x$coefficients, digits = digits)), print.gap = 2)
+    print(noquote(format(coef(x), digits = digits)), print.gap = 2, right = TRUE)
   }
   figure <- function(value) format(signif(value, digits))
   writeLines(c(
     "",
-    paste0("Degrees of Freedom: ", x$df.null, " Total (i.e. Null);  ", x$df.residual, " Residual"),
+    model_lines(x, digits) %||%
+      c(
+        paste0(
+          "Degrees of Freedom: ",
+          x$df.null,
+          " Total (i.e. Null);  ",
+          x$df.residual,
+          " Residual"
+        ),
+        paste("Null Deviance:    ", figure(x$null.deviance)),
+        paste("Residual Deviance:", figure(x$deviance), "\tAIC:", figure(x$aic))
+      ),
+    theta_line(x, digits),
     dropped_line(x),
-    paste("Null Deviance:    ", figure(x$null.deviance)),
-    paste("Residual Deviance:", figure(x$deviance), "\tAIC:", figure(x$aic)),
     certificate_line(x)
   ))
   invisible(x)
@@ -181,32 +200,37 @@ print.sgd_fit <- function(x, digits = max(3, getOption("digits") - 3), ...) {
 print.summary.sgd_fit <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   cat("\nCall:\n", call_text(x$call), "\n\n", sep = "")
   print_coefficients(x, digits, ...)
-  deviances <- format(c(x$null.deviance, x$deviance), digits = max(5, digits + 1))
-  writeLines(c(
-    "",
+  if (!is.null(x$conf.int)) {
+    cat("\nHazard ratios:\n")
+    print(x$conf.int, digits = digits)
+  }
+  lines <- if (is.null(x$lines)) deviance_lines(x, digits) else c(x$lines, x$dropped)
+  writeLines(c("", lines, x$theta_line, "", x$certificate, ""))
+  if (NROW(x$correlation) > 1) {
+    cat("Correlation of Coefficients:\n")
+    print(round(x$correlation, 2))
+  }
+  invisible(x)
+}
+
+deviance_lines <- function(summary, digits) {
+  deviances <- format(c(summary$null.deviance, summary$deviance), digits = max(5, digits + 1))
+  c(
     sprintf(
       "(Dispersion parameter for %s family taken to be %s)",
-      x$family$family,
-      format(x$dispersion)
+      summary$family$family,
+      format(summary$dispersion)
     ),
     "",
     sprintf(
       "%8s deviance: %s  on %s  degrees of freedom",
       c("Null", "Residual"),
       deviances,
-      format(c(x$df.null, x$df.residual))
+      format(c(summary$df.null, summary$df.residual))
     ),
-    x$dropped,
-    paste("AIC:", format(x$aic, digits = max(4, digits + 1))),
-    "",
-    x$certificate,
-    ""
-  ))
-  if (NROW(x$correlation) > 1) {
-    cat("Correlation of Coefficients:\n")
-    print(round(x$correlation, 2))
-  }
-  invisible(x)
+    summary$dropped,
+    paste("AIC:", format(summary$aic, digits = max(4, digits + 1)))
+  )
 }
 
 print_coefficients <- function(summary, digits, ...) {

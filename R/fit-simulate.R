@@ -20,14 +20,18 @@ simulate.sgd_fit <- function(object, nsim = 1, seed = NULL, ...) {
     refuse_argument("seed", "NULL or a number", seed)
   }
   family <- object$family
-  if (identical(attr(family, "native"), "mu^3") && family$family != "quasi") {
+  if (identical(attr(family, "native"), "mu^3") && family$family == "inverse.gaussian") {
     family$simulate <- draw_inverse_gaussian
+  }
+  has_classes <- inherits(object, "sgd_multinomial_fit")
+  if (has_classes) {
+    family$simulate <- function(as_glm, nsim) draw_classes(object, frame, nsim)
   }
   if (family$family != "gaussian" && is.null(family$simulate)) {
     abort("family", "The ", family$family, " family has no distribution to simulate from.")
   }
   frame <- fit_frame(object)
-  rows <- fitted_rows(object, frame)
+  rows <- if (has_classes) list(mu = numeric(row_count(frame))) else fitted_rows(object, frame)
   # A family's `simulate` reads the fields of a glm.
   as_glm <- structure(
     class = c("glm", "lm"),

@@ -6,4 +6,7 @@
 # What is worth computing once in a process.
 cache <- new.env(parent = emptyenv())
 
+# Unlike modifyList(), it neither merges lists nor drops a field that is set to NULL.
+replace_fields <- function(.list, ...) replace(.list, ...names(), list(...))
+
 `%||%` <- function(x, default) if (is.null(x)) default else x

@@ -32,7 +32,7 @@ described_run <- function(run, ending, problem, control) {
     path = run$trace$path,
     distance = NA_real_,
     outcome = "ran",
-    aliases = run$pilot$fit$aliases[, seq_len(sum(aliased)), drop = FALSE],
+    aliases = if (run$keeps_all) matrix(0, length(aliased), 0) else run$pilot$fit$aliases,
     shares = optimum$shares
   )
   if (!is.null(optimum$root)) {
@@ -99,12 +99,15 @@ linearised_run <- function(run, optimum, control) {
     gap = optimum$coefficients - run$estimate,
     first_gap = optimum$coefficients - run$start,
     information = in_step_columns(hessian, run),
-    # A ridge's scores vary by the information, which is less than its Hessian.
+    # A ridge's scores vary by the information, which is less than its Hessian. Other models
+    # may bring a sandwich.
     shrunk_root = if (!is.null(optimum$information)) {
       root <- optimum$root[, seq_len(nrow(hessian)), drop = FALSE]
       scaled <- to_scaled(run$standard, root)
       root %*%
         matrix_root(run$steps / run$passes * crossprod(scaled, optimum$information %*% scaled))
+    } else {
+      optimum$variance_root
     }
   )
 }
@@ -129,7 +132,9 @@ optimum_root <- function(procedure, dispersion) {
 score_covariance <- function(procedure, root) procedure$rows * tcrossprod(procedure$dual %*% root)
 
 # Whether the theory of the linearised run covers the method.
-has_theory <- function(method) method$momentum == 0 && !method$metric %in% c("rmsprop", "adam")
+has_theory <- function(method) {
+  method$momentum == 0 && !method$metric %in% c("rmsprop", "adam") && is.null(method$moves_offsets)
+}
 
 # A root of the whole variance: the optimum's, the steps' noise, and what is left of the start.
 # `row_root` gives the rows' scores, where `root` is that of clusters.

@@ -2,15 +2,34 @@
 
 # `clusters` numbers the fitted rows' clusters from 1, with no gaps.
 sandwich_variance <- function(fit, problem, clusters = NULL) {
+  kind_of(fit$family)$sandwich(fit, problem, clusters)
+}
+
+# The optimum's coefficients, a root of its inverse information, and the columns that were refined.
+optimum_estimates <- function(fit) {
   optimum <- fit$procedure$optimum %||% fit
-  estimates <- list(
+  list(
     coefficients = replace(optimum$coefficients, is.na(optimum$coefficients), 0),
-    root = optimum$root,
-    refined = optimum$refined,
-    clusters = clusters,
-    cluster_count = if (!is.null(clusters)) max(clusters)
+    root = optimum[["bread"]] %||% optimum$root,
+    refined = optimum$refined
+  )
+}
+
+inverse_information <- function(fit) tcrossprod(optimum_estimates(fit)$root)
+
+loss_sandwich <- function(fit, problem, clusters = NULL, estimates = optimum_estimates(fit)) {
+  estimates <- c(
+    estimates,
+    list(clusters = clusters, cluster_count = if (!is.null(clusters)) max(clusters))
   )
   call_on_problem(rust_sandwich, problem, estimates, control = fit$control)
+}
+
+# The sandwich of a matrix with each row's score, where `bread` takes a score to its influence.
+outer_products <- function(scores, clusters, bread) {
+  crossprod(
+    (if (is.null(clusters)) scores else rowsum(scores, clusters, reorder = FALSE)) %*% bread
+  )
 }
 
 # With several ways of clustering, their crossings are taken off and added back in turn.
@@ -30,7 +49,8 @@ clustered_variance <- function(fit, cluster, sandwich = sandwich_variance) {
     for (crossed in utils::combn(ways, size, simplify = FALSE)) {
       clusters <- Reduce(function(a, b) rust_encode((a - 1) * max(b) + b)$codes, crossed)
       count <- max(clusters)
-      total <- total - (-1)^size * count / (count - 1) * sandwich(fit, problem, clusters)
+      factor <- if (inherits(fit, "sgd_cox_fit")) 1 else count / (count - 1)
+      total <- total - (-1)^size * factor * sandwich(fit, problem, clusters)
     }
   }
   if (all(diag(total) >= 0)) {

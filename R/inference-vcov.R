@@ -42,10 +42,13 @@
 vcov.sgd_fit <- function(object, type = NULL, cluster = NULL, complete = TRUE, ...) {
   check_no_dots(...)
   check_flag(complete, "complete")
-  type <- variance_type(type, cluster)
+  type <- variance_type(type, cluster, object)
   check_has_variance(object)
-  covariance <- if (type == "model") {
+  covariance <- if (is.null(cluster) && type == variance_type(NULL, NULL, object)) {
     object$dispersion * object$unscaled
+  } else if (type == "model") {
+    inverse_information(object) +
+      tcrossprod(object$procedure$gap %||% numeric(length(object$coefficients)))
   } else if (!is.null(object$procedure)) {
     procedure_variance(object, type, cluster)
   } else {
@@ -83,12 +86,14 @@ labelled_variance <- function(fit, covariance) {
   covariance
 }
 
-variance_type <- function(type, cluster) {
+# A fit whose formula names its clusters has those as its default.
+variance_type <- function(type, cluster, fit = NULL) {
+  default <- if (is.null(cluster)) fit$default_type %||% "model" else "cluster"
   if (is.null(type)) {
-    return(if (is.null(cluster)) "model" else "cluster")
+    return(default)
   }
   type <- match_choice(type, c("model", "robust", "cluster", "asymptotic", "pivotal"), "type")
-  if ((type == "cluster") == is.null(cluster)) {
+  if (type != default && (type == "cluster") == is.null(cluster)) {
     abort("argument", "`type = \"cluster\"` and `cluster` go together, as in `cluster = ~id`.")
   }
   type

@@ -29,20 +29,41 @@ probability_links <- c("logit", "probit", "cauchit", "cloglog")
 
 family_functions <- c("linkfun", "linkinv", "mu.eta", "variance", "dev.resids")
 
+# The models that have a name and are no family of glm().
+named_model <- function(name) {
+  switch(name, negbin = model_negbin(), multinomial = multinomial_family(), cox = model_cox())
+}
+
 as_family <- function(model) {
+  if (is.function(model)) {
+    model <- in_context(model(), "argument", "Can't call `model`")
+  }
+  model <- (if (is_string(model)) named_model(model)) %||% model
+  if (inherits(model, "sgd_model")) {
+    return(model)
+  }
   if (is_string(model) && model %in% names(named_models)) {
     parts <- named_models[[model]]
     return(standard_family(parts[1], parts[2]))
   }
   if (identical(model, "quasi")) {
-    model <- quasi
-  }
-  if (is.function(model)) {
-    model <- in_context(model(), "argument", "Can't call `model`")
+    model <- quasi()
   }
   if (!inherits(model, "family")) {
-    examples <- toString(quoted(c("gaussian", "binomial", "poisson", "gamma")))
-    refuse_argument("model", paste("a family, or a name such as", examples), model)
+    examples <- toString(quoted(c(
+      "gaussian",
+      "binomial",
+      "poisson",
+      "negbin",
+      "multinomial",
+      "cox"
+    )))
+    wanted <- paste0(
+      "a family, a name such as ",
+      examples,
+      ", or a model such as `model_quantile()`, `model_huber()` or `model_tweedie(1.5)`"
+    )
+    refuse_argument("model", wanted, model)
   }
   # Ours is the same, but holds on to none of the caller's objects.
   twin <- if (is_string(model$family)) standard_twin(model)

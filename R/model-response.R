@@ -9,12 +9,6 @@ prepare_response <- function(frame, family, control) {
   }
   response$offsets <- frame_offsets(frame)
   summary <- summarize_response(response, frame, family, native, control)
-  if (summary$least_weight < 0) {
-    refuse_weights(frame)
-  }
-  if (summary$used_rows == 0) {
-    abort("data", "No row has a positive weight, or any trial.")
-  }
   if (identical(native, "mu^2") && family$family == "quasi" && summary$range[1] == 0) {
     # quasi() has a deviance of its own for zeros.
     return(prepare_response(frame, `attr<-`(family, "native", NULL), control))
@@ -28,7 +22,20 @@ prepare_response <- function(frame, family, control) {
 summarize_response <- function(response, frame, family, native, control) {
   described <- list(variance = native, link = family$link)
   work <- function(session) rust_summarize(response, frame, described, session)
-  call_core(work, control, row_count(frame))
+  summary <- call_core(work, control, row_count(frame))
+  if (summary$least_weight < 0) {
+    refuse_weights(frame)
+  }
+  if (summary$used_rows == 0) {
+    abort("data", "No row has a positive weight, or any trial.")
+  }
+  summary
+}
+
+# For a model whose response has no mean to start from.
+summarized <- function(response, frame, control) {
+  summary <- summarize_response(response, frame, NULL, NULL, control)
+  c(response, list(summary = summary, typical = list(predictor = 0, exact = TRUE)))
 }
 
 response_name <- function(frame) backticked(names(frame$variables)[frame$response])
@@ -59,7 +66,8 @@ read_response <- function(frame, family) {
       wanted,
       ", not ",
       described(values),
-      "."
+      ".",
+      if (is.factor(values)) " For classes, use `model = \"multinomial\"`."
     )
   }
   list(values = values, weights = weights)

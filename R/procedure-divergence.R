@@ -3,11 +3,15 @@
 # A run that ends with this many times the deviance of its start has run away.
 runaway_deviance <- 1e6
 
-has_run_away <- function(run, deviance, problem, control) {
-  # A loss that is nearly linear far out, like Poisson's below, hides a runaway from the deviance.
+has_left_far_behind <- function(run) {
   gaps <- abs(to_scaled(run$standard, cbind(run$estimate, run$start) - run$pilot$coefficients))
   one_row <- sqrt(run$setting$dispersion / mean(diag(run$pilot$information)))
-  if (isTRUE(max(gaps[, 1]) > runaway_deviance^(2 / 3) * (max(gaps[, 2]) + one_row))) {
+  isTRUE(max(gaps[, 1]) > runaway_deviance^(2 / 3) * (max(gaps[, 2]) + one_row))
+}
+
+has_run_away <- function(run, deviance, problem, control) {
+  # A loss that is nearly linear far out, like Poisson's below, hides a runaway from the deviance.
+  if (has_left_far_behind(run)) {
     return(TRUE)
   }
   if (isTRUE(deviance <= runaway_deviance * max(run$null$deviance, 0, na.rm = TRUE))) {
@@ -22,9 +26,12 @@ has_run_away <- function(run, deviance, problem, control) {
 }
 
 check_not_run_away <- function(run, deviance, problem, names, control) {
-  if (run$method$update == "implicit" || !has_run_away(run, deviance, problem, control)) {
-    return()
+  if (run$method$update == "explicit" && has_run_away(run, deviance, problem, control)) {
+    refuse_runaway(run, names)
   }
+}
+
+refuse_runaway <- function(run, names) {
   moves <- colSums(abs(to_scaled(run$standard, run$trace$path - run$start)))
   refuse_divergence(run, run$trace$steps[which(moves >= 1e-3 * moves[length(moves)])[1]], names)
 }

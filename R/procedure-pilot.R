@@ -76,7 +76,11 @@ dispersion_from <- function(problem, pearson, rank) {
 
 # The linear predictor of a problem's rows.
 problem_predictor <- function(problem, coefficients, control) {
-  eta <- design_times(problem$design, coefficients, control)
+  eta <- if (length(coefficients) > 0) {
+    design_times(problem$design, coefficients, control)
+  } else {
+    numeric(row_count(problem$design))
+  }
   for (offset in problem$response$offsets) {
     eta <- eta + used_values(offset, problem$design)
   }
@@ -93,15 +97,14 @@ row_hazards <- function(pilot, steps, control) {
   problem <- pilot$problem
   family <- problem$family
   response <- problem$response
-  on_rows <- function(x) if (isTRUE(response$prepared)) x else used_values(x, problem$design)
   eta <- problem_predictor(problem, pilot$coefficients, control)
-  weights <- if (is.null(response$weights)) 1 else on_rows(response$weights)
+  weights <- problem_response(problem, "weights") %||% 1
   rows <- list(weights = weights, eta = eta, mu = family$linkinv(eta))
   map <- to_user(steps, diag(sum(steps$factors != 0)))
   stiffness <- working_weights(rows, family) * design_norms(problem$design, map, control)^2
   exponential <- family$link == "log" && is.null(response$failure)
   list(
     stiffness = sum(stiffness^2, na.rm = TRUE) / sum(stiffness, na.rm = TRUE),
-    roughness = if (exponential) max(1, on_rows(response$values) / mean(rows$mu) / 8) else 1
+    roughness = if (exponential) max(1, problem_response(problem) / mean(rows$mu) / 8) else 1
   )
 }

@@ -1,5 +1,6 @@
 # The columns that a named method works in: (user column - centre) * factor. A factor of 0 leaves
-# a column out. Centres are 0 unless the first column is an intercept.
+# a column out. Centres are 0 unless the first column is an intercept. A multinomial model has
+# them for each of its `predictors` in turn.
 
 standard_scaling <- function(problem, control) {
   moments <- call_on_problem(rust_moments, problem, control = control)
@@ -17,7 +18,34 @@ step_scaling <- function(standard, control) {
   if (control$standardize) {
     return(standard)
   }
-  list(centres = 0 * standard$centres, factors = as.double(standard$factors != 0))
+  replace_fields(
+    standard,
+    centres = 0 * standard$centres,
+    factors = as.double(standard$factors != 0)
+  )
+}
+
+repeated_scaling <- function(scaling, predictors) {
+  c(lapply(scaling, rep, predictors), predictors = predictors)
+}
+
+# How Rust scales the columns of a row.
+row_scaling <- function(scaling) {
+  first <- seq_len(length(scaling$factors) / scaling$predictors %||% 1)
+  scaling$table %||%
+    list(
+      centres = scaling$row_centres %||% scaling$centres[first],
+      factors = scaling$factors[first]
+    )
+}
+
+# Adds `sign` times what centring takes from each predictor to its intercept.
+with_centres <- function(scaling, coefficients, sign) {
+  columns <- nrow(coefficients) / scaling$predictors %||% 1
+  intercepts <- seq(1, nrow(coefficients), columns)
+  shifts <- colSums(matrix(scaling$centres * coefficients, columns))
+  coefficients[intercepts, ] <- coefficients[intercepts, ] + sign * shifts
+  coefficients
 }
 
 # Scaled coefficients of the columns in use, or a matrix of them, as user coefficients.
@@ -25,14 +53,13 @@ to_user <- function(scaling, scaled) {
   used <- scaling$factors != 0
   user <- matrix(0, length(used), NCOL(scaled))
   user[used, ] <- scaled * scaling$factors[used]
-  user[1, ] <- user[1, ] - colSums(scaling$centres * user)
+  user <- with_centres(scaling, user, -1)
   if (is.matrix(scaled)) user else drop(user)
 }
 
 to_scaled <- function(scaling, user) {
   used <- scaling$factors != 0
-  scaled <- as.matrix(user) * used
-  scaled[1, ] <- scaled[1, ] + colSums(scaling$centres * scaled)
+  scaled <- with_centres(scaling, as.matrix(user) * used, 1)
   scaled <- scaled[used, , drop = FALSE] / scaling$factors[used]
   if (is.matrix(user)) scaled else drop(scaled)
 }

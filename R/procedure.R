@@ -18,7 +18,7 @@ take_steps <- function(run, problem, control) {
   sizes <- vapply(problem$design$variables, function(x) length(x) * if (is.double(x)) 8 else 4, 0)
   plan <- c(
     unclass(run$method),
-    scaling,
+    row_scaling(scaling),
     list(
       rate = run$rate,
       order = run$order,

@@ -18,27 +18,31 @@ fit_to_frame <- function(
   if (is.function(policy)) {
     policy <- "pass"
   }
+  kind <- kind_of(family)
+  prepared <- kind$prepare(frame, parts)
+  frame <- prepared$frame
+  parts <- prepared$parts
   attempt <- function(trusted) {
     used <- survey_rows(frame, modelled_variables(frame, parts), policy, control, trusted)
     check_has_rows(used)
-    used$first_response_code <- match(TRUE, used$present[[used$response]])
+    used$first_response_code <- match(TRUE, unlist(used$present[used$response]))
     blueprint <- if (is.null(parts$column_names)) {
       formula_blueprint(parts, used, contrasts)
     } else {
       parts
     }
-    problem <- core_problem(used, blueprint, family, control)
-    blueprint <- routed_blueprint(blueprint, problem, used, procedure, control)
-    problem$design <- core_design(used, blueprint)
-    names <- blueprint$column_names
-    start <- checked_start(start, names)
-    result <- if (is.null(procedure)) {
-      best_fit(problem, used, names, start, control)
-    } else if (is.null(procedure$method)) {
-      penalized_fit(procedure$penalty, problem, used, names, start, control)
-    } else {
-      named_fit(procedure, problem, used, names, start, control)
+    if (isTRUE(parts$hides_intercept)) {
+      blueprint <- without_intercept(blueprint)
     }
+    problem <- core_problem(used, blueprint, family, control)
+    if (length(blueprint$column_names) > 0) {
+      by_rows <- kind$by_rows && (is.null(procedure) || is.null(kind$null))
+      blueprint <- routed_blueprint(blueprint, problem, used, procedure, control, by_rows)
+      problem$design <- core_design(used, blueprint)
+    }
+    names <- problem$names %||% blueprint$column_names
+    result <- fit_problem_by(procedure, problem, used, names, checked_start(start, names), control)
+    problem$family <- result$family %||% family
     list(frame = used, blueprint = blueprint, problem = problem, result = result)
   }
   # The first pass cannot overlook a missing value in these columns, so they need no read of their
@@ -46,13 +50,14 @@ fit_to_frame <- function(
   trusted <- trusted_variables(frame, parts)
   run <- if (length(trusted) > 0) {
     tryCatch(attempt(trusted), sgd_error = function(error) {
-      if (inherits(error, "sgd_error_diverged")) stop(error)
+      if (inherits(error, c("sgd_error_diverged", "sgd_error_argument"))) stop(error)
     })
   }
   run <- run %||% attempt(integer())
 
   fit <- new_fit(run$result, run$problem, run$frame, run$blueprint, control)
   fit[names(run$result$fields)] <- run$result$fields
+  fit$subclass <- c(fit$subclass, kind$subclass)
   fit$frame <- stored_frame(run$frame, frame$variables, data)
   warn_about_fit(fit, run$result, run$problem$response)
   warn_about_infinite(fit)

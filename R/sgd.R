@@ -90,7 +90,7 @@ sgd <- function(
     abort("argument", "`formula` is missing.")
   }
   given_data <- if (!missing(data) && !is.null(data)) detached_table(as_table(data, "data"))
-  terms <- model_terms(formula, given_data, caller)
+  terms <- model_terms(formula, given_data, caller, isTRUE(kind_of(family)$one_sided))
   masked <- list(
     weights = if (!missing(weights)) substitute(weights),
     offset = if (!missing(offset)) substitute(offset),
@@ -117,7 +117,7 @@ sgd <- function(
   if (is.function(policy)) {
     frame <- apply_own_action(frame, policy, terms)
   }
-  parts <- formula_parts(terms)
+  parts <- if (attr(terms, "response") == 0) listed_parts(terms) else formula_parts(terms)
   fit <- fit_to_frame(
     frame,
     parts,
@@ -133,7 +133,7 @@ sgd <- function(
   fit$call <- portable_call(call, "sgd", masked)
   arguments <- list(
     data = given_data,
-    model = if (is.list(model)) family else model,
+    model = if (is.list(model)) fit$family else model,
     method = method,
     na.action = action,
     contrasts = contrasts,
@@ -157,12 +157,23 @@ with_dotted_values <- function(masked, call, frame, env) {
   masked
 }
 
-model_terms <- function(formula, data, caller) {
+# A one-sided formula only lists variables.
+listed_parts <- function(terms) {
+  pattern <- attr(terms, "factors")
+  list(predictors = if (length(pattern) > 0) unname(which(rowSums(pattern) > 0)))
+}
+
+model_terms <- function(formula, data, caller, one_sided) {
   if (is_string(formula)) {
     formula <- in_context(as.formula(formula, caller), "formula", "`formula` is not a formula")
   }
-  if (!inherits(formula, "formula") || length(formula) != 3) {
-    abort("formula", "`formula` must be a formula with a response, such as `y ~ x`.")
+  if (!inherits(formula, "formula") || length(formula) != 3 - one_sided) {
+    wanted <- if (one_sided) {
+      "one-sided for this model, and list the columns that its function reads, as in `~ y + x`."
+    } else {
+      "a formula with a response, such as `y ~ x`."
+    }
+    abort("formula", "`formula` must be ", wanted)
   }
   if (is.null(environment(formula))) {
     environment(formula) <- caller

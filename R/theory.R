@@ -142,11 +142,11 @@ step_information <- function(information) {
   fit <- information
   steps <- fit$procedure[c("information", "scaling")]
   if (is.null(steps)) {
-    standard <- standard_scaling(fit_problem(fit), fit$control)
+    scaling <- kind_of(fit$family)$scaling %||% standard_scaling
+    standard <- scaling(replace(fit_problem(fit), "root", list(fit$bread)), fit$control)
     standard$factors[is.na(fit$coefficients)] <- 0
     steps$scaling <- step_scaling(standard, fit$control)
-    root <- to_scaled(steps$scaling, fit$root[, standard$factors != 0, drop = FALSE])
-    steps$information <- crossprod(backsolve(root, diag(nrow(root)))) / fit$rows
+    steps$information <- information_from_root(optimum_estimates(fit)$root, steps$scaling, fit$rows)
   }
   steps$information <- as_symmetric((steps$information + t(steps$information)) / 2, "information")
   steps

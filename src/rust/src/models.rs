@@ -45,7 +45,12 @@ fn rust_fit_quantile(problem: List, settings: List, session: List) -> Robj {
             &model::settings(&settings),
             workers,
         )?;
-        Ok(list!(fit = outputs::fit(found.fit), density = found.density).into())
+        Ok(list!(
+            fit = outputs::fit(found.fit),
+            bread = matrix(&found.bread),
+            density = found.density
+        )
+        .into())
     })
 }
 

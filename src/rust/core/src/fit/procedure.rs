@@ -1,6 +1,7 @@
 //! Runs a method that takes one row to a step, for a fixed number of passes.
 
 use super::Trace;
+use crate::kernels::vector::dot;
 use crate::loss::{RowLoss, VectorLoss};
 use crate::method::{
     Iterate, Method, Order, Rate, Sampler, Schedule, Stepper, Steps, VectorStepper,
@@ -59,7 +60,8 @@ pub enum Stepped<'a> {
     Loss,
     Vector(&'a dyn VectorLoss),
     /// The objective's loss, with a further offset for each row of the table. It depends on the
-    /// user coefficients, and is computed afresh several times a pass.
+    /// user coefficients, and is computed afresh several times a pass. It takes the place of an
+    /// intercept.
     Offset(&'a dyn Fn(&[f64]) -> Result<Vec<f64>>),
 }
 
@@ -142,8 +144,16 @@ impl Runner<'_> {
                 };
                 match stepped {
                     Stepped::Offset(offsets) => {
-                        let user = plan.scaling.in_user(&self.stepper.iterate().output());
-                        objective.with_offset(&offsets(user.as_slice())?, fill)?;
+                        let Scaling { centres, factors } = plan.scaling;
+                        let user = self
+                            .stepper
+                            .iterate()
+                            .output()
+                            .component_mul(&Vector::from_column_slice(factors));
+                        let centred = dot(centres, user.as_slice());
+                        let mut offsets = offsets(user.as_slice())?;
+                        offsets.iter_mut().for_each(|offset| *offset += centred);
+                        objective.with_offset(&offsets, fill)?;
                     }
                     _ => fill(objective)?,
                 }

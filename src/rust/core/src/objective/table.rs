@@ -12,9 +12,9 @@ use pulp::bytemuck::{cast_slice, cast_slice_mut};
 use super::{Objective, RowReader};
 use crate::kernels::rows::{Quad, prefetch};
 use crate::kernels::scatter::interleave;
-use crate::kernels::vector::{Standardized, dot};
+use crate::kernels::vector::Standardized;
 use crate::parallel::Cost;
-use crate::{BLOCK_ROWS, Error, Result, Vector, Workers};
+use crate::{BLOCK_ROWS, Error, Result, Workers};
 
 /// Smaller tables are not worth a mapping of their own.
 const MAPPED_BYTES: usize = 4 << 20;
@@ -25,15 +25,6 @@ const MAPPED_BYTES: usize = 4 << 20;
 pub struct Scaling<'a> {
     pub centres: &'a [f64],
     pub factors: &'a [f64],
-}
-
-impl Scaling<'_> {
-    /// The user coefficients of scaled ones. Any centres go to the first, the intercept.
-    pub(crate) fn in_user(&self, scaled: &Vector) -> Vector {
-        let mut user = scaled.component_mul(&Vector::from_column_slice(self.factors));
-        user[0] -= dot(self.centres, user.as_slice());
-        user
-    }
 }
 
 enum Storage {

@@ -17,6 +17,8 @@ use crate::{BLOCK_ROWS, Result, Vector, Workers};
 
 /// Of a typical row's loss.
 const GAP: f64 = 1e-9;
+/// Of one row's score.
+const BALANCE: f64 = 1e-3;
 const TO_THE_EDGE: f64 = 0.9995;
 const ROW_COST: usize = 40;
 
@@ -75,8 +77,12 @@ impl Program<'_, '_> {
         let design = &self.objective.design;
         let (solver, size, rounding) = Solver::new(self, start, workers)?;
         let products = 2.0 * self.objective.rows() as f64;
-        let mut solution =
-            Solution { theta: start.clone(), gap: 0.0, wanted: rounding, path: Vec::new() };
+        let mut solution = Solution {
+            theta: start.clone(),
+            gap: if self.pull.is_some() { f64::INFINITY } else { 0.0 },
+            wanted: rounding,
+            path: Vec::new(),
+        };
         let mut imbalance = f64::from(self.pull.is_some());
         let mut lengths = [0.0; 2];
         for _ in (0..self.most_steps).filter(|_| size > 0.0) {
@@ -108,6 +114,10 @@ impl Program<'_, '_> {
             solution.theta.axpy(lengths[1], &step, 1.0);
             solution.path.push(solution.theta.clone());
             imbalance *= 1.0 - lengths[0];
+        }
+        // A direction that rounding hid from the steps could have upset the balance.
+        if !solver.is_balanced() {
+            solution.gap = f64::INFINITY;
         }
         Ok(solution)
     }
@@ -158,6 +168,22 @@ impl<'p, 'a> Solver<'p, 'a> {
 
     fn part(&self, block: &Range<usize>) -> MutexGuard<'_, Part<'p, 'a>> {
         self.parts[block.start / BLOCK_ROWS].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn is_balanced(&self) -> bool {
+        let Program { objective, aliased, tau, pull, .. } = self.program;
+        let (mut sums, mut heaviest) = (vec![0.0; objective.design.slots()], 0.0);
+        for at in &self.blocks {
+            let Part { block, rows } = &*self.part(at);
+            let scores: Vec<f64> =
+                rows.iter().map(|row| row.weight * (row.shares[0] - (1.0 - tau))).collect();
+            block.add_sums(&scores, &mut sums);
+            heaviest = rows.iter().fold(heaviest, |most, row| larger(most, row.weight));
+        }
+        let score =
+            pull.iter().fold(objective.design.collect_slots(&sums), |score, &pull| score + pull);
+        let sizes = objective.design.magnitudes() * (BALANCE * heaviest);
+        (0..score.len()).all(|j| aliased[j] || score[j].abs() <= sizes[j])
     }
 
     /// The median size of a residual, among some of the rows.

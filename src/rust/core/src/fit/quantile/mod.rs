@@ -23,10 +23,11 @@ pub struct Quantile {
 }
 
 pub struct QuantileFit {
-    /// Its root is the kernel information's, and its covariance the sandwich. Its deviance is twice
-    /// the loss.
+    /// Its covariance is the kernel sandwich, and its deviance twice the loss.
     pub fit: Fit,
-    /// The mean over rows of the kernel information's weights.
+    /// An upper triangular root of the inverse of the kernel information.
+    pub bread: Matrix,
+    /// The sum of the rows' weights in that information.
     pub density: f64,
 }
 
@@ -72,14 +73,16 @@ pub fn fit_quantile(
     let totals = kernel.totals(&kernel.all_blocks(), &solution.theta, request, workers)?;
     let [information, squares] = [totals.expected, totals.observed].map(Option::unwrap_or_default);
     let factor = Cholesky::new(&information, &columns.aliased, 0.0, workers)?;
-    let (root, _) = factor.inverse_in(&columns.transposed, workers)?;
-    let bread = &root * factor.inverse_in(&Matrix::identity(size, size), workers)?.0.transpose();
-    let mut covariance =
-        &bread * squares * bread.transpose() * (tau * (1.0 - tau) * bandwidth.powi(2));
-    covariance.fill_lower_triangle_with_upper_triangle();
+    let identity = Matrix::identity(size, size);
+    let (bread, _) = factor.inverse_in(&columns.transposed, workers)?;
+    let meat = Cholesky::new(&squares, &columns.aliased, 0.0, workers)?;
+    let meat_root = squares * meat.inverse_in(&identity, workers)?.0;
+    let root = &bread
+        * (factor.inverse_in(&identity, workers)?.0.transpose() * meat_root)
+        * (bandwidth * (tau * (1.0 - tau)).sqrt());
 
     // Near its minimum the loss is about `tau (1 - tau) / (2 density)` times the squared distance.
-    let density = totals.sums.mass / bandwidth / objective.rows() as f64;
+    let density = totals.sums.mass / bandwidth;
     let unit = tau * (1.0 - tau) * bandwidth * settings.used_rows as f64 / totals.sums.deviance;
     let exact = loss <= solution.wanted.max(solution.gap) && solution.gap <= solution.wanted;
     let distance = if exact { 0.0 } else { (2.0 * solution.gap / unit).sqrt() };
@@ -92,8 +95,8 @@ pub fn fit_quantile(
         aliases: columns.alias_matrix(),
         aliased: columns.aliased,
         refined: columns.refined,
-        covariance,
-        root: root * bandwidth.sqrt(),
+        covariance: &root * root.transpose(),
+        root,
         deviance: 2.0 * loss,
         pearson: f64::NAN,
         null_deviance: f64::NAN,
@@ -102,7 +105,7 @@ pub fn fit_quantile(
         outcome: if distance <= settings.tolerance { Outcome::Converged } else { Outcome::Stalled },
         trace,
     };
-    Ok(QuantileFit { fit, density })
+    Ok(QuantileFit { fit, bread: bread * bandwidth.sqrt(), density })
 }
 
 fn weighted_residuals(

@@ -61,14 +61,22 @@ impl<'a> Cox<'a> {
             workers,
             |reader, out| {
                 reader.predict(slots);
-                out.copy_from_slice(&reader.predictor);
-                apply(reader.weights(), out, |eta, weight| if weight > 0.0 { eta } else { 0.0 });
-                let events = &mut [0.0; BLOCK_ROWS][..out.len()];
-                events.copy_from_slice(reader.values());
-                apply(reader.weights(), events, |event, weight| event * weight);
+                out.copy_from_slice(reader.values());
+                apply(reader.weights(), out, |event, weight| event * weight);
+                let of_events = dot(out, &reader.predictor);
+                // Rows of no weight must not widen the range.
+                let [least, greatest] = [f64::INFINITY, f64::NEG_INFINITY].map(|absent| {
+                    out.copy_from_slice(&reader.predictor);
+                    apply(
+                        reader.weights(),
+                        out,
+                        |eta, weight| if weight > 0.0 { eta } else { absent },
+                    );
+                    range(out)
+                });
                 let mut moved = Extent::default();
                 moved.add(reader, changes);
-                (dot(events, out), range(out), moved)
+                (of_events, (least.0, greatest.1), moved)
             },
             |(sum, (least, greatest), moved)| {
                 of_events += sum;

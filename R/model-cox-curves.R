@@ -1,0 +1,251 @@
+#' The baseline hazard and survival curves of a Cox fit
+#'
+#' `sgd_basehaz()` gives what `survival::basehaz()` gives for a `coxph()` fit.
+#' `survival::survfit(fit, newdata)` gives survival curves with their intervals, as an object that
+#' survival prints, summarises and plots. There is a curve for each row of `newdata` in each
+#' stratum, or in the row's own stratum where `newdata` names it.
+#'
+#' @param fit,formula A fit from `sgd(model = "cox")`.
+#' @param centered `TRUE` for the hazard at `fit$means`, or `FALSE` for that at columns of 0.
+#' @param newdata `NULL` for `fit$means`; a data frame; or, after `sgd_xy()`, a numeric matrix.
+#' @param se.fit `TRUE` or `FALSE`: whether to give standard errors and intervals.
+#' @param conf.int A number between 0 and 1: the intervals' coverage.
+#' @param ... Must be empty.
+#' @return `sgd_basehaz()` returns a data frame with the cumulative `hazard` at each `time`, and the
+#'   `strata` if there are any. `survfit()` returns a list of class `survfit`.
+#' @examplesIf requireNamespace("survival", quietly = TRUE)
+#' library(survival)
+#' fit <- sgd(Surv(time, status) ~ age + sex, lung, "cox")
+#' head(sgd_basehaz(fit))
+#' plot(survfit(fit, data.frame(age = 60, sex = 1:2)), col = 1:2)
+#' @export
+sgd_basehaz <- function(fit, centered = TRUE) {
+  if (!inherits(fit, "sgd_cox_fit")) {
+    refuse_argument("fit", "a fit from `sgd(model = \"cox\")`", fit)
+  }
+  check_flag(centered, "centered")
+  table <- life_table(fit, FALSE)
+  shift <- if (centered) 0 else fit$mean_offset - reference_predictor(fit)
+  found <- data.frame(hazard = table$hazard * exp(shift), time = table$time)
+  found$strata <- if (!is.null(table$labels)) {
+    factor(table$labels[table$stratum], table$labels[unique(table$stratum)])
+  }
+  found
+}
+
+# A row for each stratum and stop time: who is at risk, and the cumulative hazard at the reference.
+# `with_slopes` adds its variance given the coefficients, and its derivative in them.
+life_table <- function(fit, with_slopes) {
+  problem <- fit_problem(fit)
+  jumps <- call_on_problem(
+    rust_cox_times,
+    problem,
+    known_coefficients(fit),
+    with_slopes,
+    control = fit$control
+  )
+  spells <- survival_times(problem)
+  weights <- problem_response(problem, "weights") %||% rep(1, length(spells$stop))
+  stratum <- take_rows(as.integer(problem$strata), problem$design$rows)
+  if (is.null(problem$strata)) {
+    stratum <- rep(1L, length(weights))
+  }
+  sorted <- order(stratum, spells$stop)
+  opens <- c(TRUE, diff(stratum[sorted]) != 0 | diff(spells$stop[sorted]) != 0)
+  table <- list(stratum = stratum[sorted][opens], time = spells$stop[sorted][opens])
+  counts <- unname(rowsum(
+    cbind(spells$event, 1 - spells$event)[sorted, , drop = FALSE] * weights[sorted],
+    cumsum(opens)
+  ))
+  so_far <- function(stratum, time, values, open = FALSE) {
+    sum_up_to(table, stratum, time, values, open)
+  }
+  joined <- if (is.null(spells$start)) {
+    so_far(stratum, -Inf, weights)
+  } else {
+    so_far(stratum, spells$start, weights, TRUE)
+  }
+  scale <- exp(reference_predictor(fit) - jumps$shift)
+  hazard <- drop(so_far(jumps$stratum, jumps$time, jumps$hazard * scale))
+  c(
+    table,
+    list(
+      labels = levels(problem$strata),
+      rows = tabulate(stratum),
+      n.risk = drop(joined - so_far(table$stratum, table$time, rowSums(counts), TRUE)),
+      n.event = counts[, 1],
+      n.censor = counts[, 2],
+      hazard = hazard,
+      variance = if (with_slopes) {
+        drop(so_far(jumps$stratum, jumps$time, jumps$variance * scale * scale))
+      },
+      slopes = if (with_slopes) so_far(jumps$stratum, jumps$time, jumps$slopes * scale)
+    )
+  )
+}
+
+# For each stratum and time of `at`, the sum of the `values` of that stratum up to that time, which
+# is left out if `open`.
+sum_up_to <- function(at, stratum, time, values, open = FALSE) {
+  values <- as.matrix(values)
+  asked <- rep(c(FALSE, TRUE), c(nrow(values), length(at$time)))
+  strata <- c(stratum, at$stratum)
+  sorted <- order(strata, c(rep_len(time, nrow(values)), at$time), asked != open)
+  groups <- structure(strata[sorted], levels = as.character(seq_len(max(strata))), class = "factor")
+  places <- order(sorted)[asked]
+  sums <- vapply(
+    seq_len(ncol(values)),
+    function(j) {
+      padded <- c(values[, j], numeric(length(at$time)))[sorted]
+      unlist(lapply(split(padded, groups), cumsum), use.names = FALSE)[places]
+    },
+    numeric(length(places))
+  )
+  `dim<-`(sums, c(length(places), ncol(values)))
+}
+
+# The values of some of the formula's variables in the frame's rows of `newdata`.
+new_variables <- function(fit, positions, newdata, frame) {
+  expressions <- as.list(attr(fit$terms, "predvars"))[1 + positions]
+  values <- evaluate_variables(
+    expressions,
+    as_table(newdata, "newdata"),
+    environment(fit$terms)
+  )$values
+  check_variables(values, frame$count)
+  lapply(values, used_rows, frame)
+}
+
+# Each new row's stratum, by its number in the fit.
+new_strata <- function(fit, newdata, frame, labels) {
+  if (is.null(labels)) {
+    return(rep(1L, row_count(frame)))
+  }
+  strata <- as.character(combined_strata(new_variables(fit, fit$frame$strata, newdata, frame)))
+  unseen <- setdiff(strata, c(labels[unique(attr(labels, "used"))], NA))
+  if (length(unseen) > 0) {
+    abort(
+      "level",
+      "`newdata` has a stratum that the fit never saw: ",
+      listed(quoted(unseen)),
+      ".",
+      levels = unseen
+    )
+  }
+  match(strata, labels)
+}
+
+used_labels <- function(table) {
+  if (!is.null(table$labels)) `attr<-`(table$labels, "used", table$stratum)
+}
+
+expected_events <- function(fit, frame, newdata) {
+  if (is.null(fit$terms)) {
+    abort(
+      "argument",
+      "After `sgd_xy()`, new rows have no times. Use `survival::survfit(fit, newdata)`."
+    )
+  }
+  table <- life_table(fit, FALSE)
+  spells <- split_times(unclass(new_variables(fit, 1, newdata, frame)[[1]]))
+  stratum <- new_strata(fit, newdata, frame, used_labels(table))
+  jumps <- table$hazard -
+    c(0, table$hazard[-length(table$hazard)]) * c(FALSE, diff(table$stratum) == 0)
+  hazard_at <- function(time) {
+    known <- !is.na(time + stratum)
+    at <- list(stratum = stratum[known], time = time[known])
+    replace(time + NA, known, sum_up_to(at, table$stratum, table$time, jumps))
+  }
+  exposure <- hazard_at(spells$stop) - if (is.null(spells$start)) 0 else hazard_at(spells$start)
+  exposure * exp(relative_predictor(fit, frame, is_new = TRUE)$fit)
+}
+
+#' @rdname sgd_basehaz
+#' @exportS3Method survival::survfit
+survfit.sgd_cox_fit <- function(formula, newdata = NULL, se.fit = TRUE, conf.int = 0.95, ...) {
+  # nolint: object_name_linter.
+  check_no_dots(...)
+  check_flag(se.fit, "se.fit")
+  check_level(conf.int, "conf.int")
+  fit <- formula
+  table <- life_table(fit, se.fit)
+  subjects <- curve_subjects(fit, newdata, used_labels(table))
+  covariance <- if (se.fit) replace(vcov(fit), is.na(vcov(fit)), 0)
+  curve <- function(subject, rows) {
+    risk <- subjects$risks[subject]
+    hazard <- table$hazard[rows]
+    slopes <- if (se.fit) {
+      table$slopes[rows, , drop = FALSE] - outer(hazard, subjects$columns[subject, ])
+    }
+    cbind(
+      risk * hazard,
+      if (se.fit) risk * sqrt(table$variance[rows] + rowSums((slopes %*% covariance) * slopes))
+    )
+  }
+  by_stratum <- split(seq_along(table$time), table$stratum)
+  if (is.null(subjects$strata)) {
+    rows <- seq_along(table$time)
+    curves <- lapply(seq_along(subjects$risks), curve, rows)
+    part <- function(k) {
+      drop(`colnames<-`(vapply(curves, function(x) x[, k], table$time), subjects$names))
+    }
+    strata <- `names<-`(lengths(by_stratum), table$labels[as.integer(names(by_stratum))])
+    numbers <- as.integer(names(by_stratum))
+  } else {
+    own <- by_stratum[as.character(subjects$strata)]
+    rows <- unlist(own, use.names = FALSE)
+    curves <- do.call(rbind, Map(curve, seq_along(own), own))
+    part <- function(k) curves[, k]
+    strata <- `names<-`(lengths(own), subjects$names)
+    numbers <- subjects$strata
+  }
+  result <- c(
+    list(n = table$rows[numbers]),
+    lapply(table[c("time", "n.risk", "n.event", "n.censor")], `[`, rows),
+    if (!is.null(table$labels)) list(strata = strata),
+    list(surv = exp(-part(1)), cumhaz = part(1))
+  )
+  if (se.fit) {
+    margin <- qnorm((1 + conf.int) / 2) * part(2)
+    result <- c(
+      result,
+      list(
+        std.err = part(2),
+        logse = TRUE,
+        std.chaz = part(2),
+        lower = exp(-part(1) - margin),
+        upper = pmin(exp(margin - part(1)), 1),
+        conf.type = "log",
+        conf.int = conf.int
+      )
+    )
+  }
+  structure(c(result, list(call = call("survfit", fit$call))), class = c("survfitcox", "survfit"))
+}
+
+# The columns and the relative risk of each curve, and its stratum where `newdata` gives that.
+curve_subjects <- function(fit, newdata, labels) {
+  if (is.null(newdata)) {
+    return(list(columns = rbind(fit$means), risks = 1))
+  }
+  frame <- new_frame(fit, newdata, NULL, "fail")
+  check_has_rows(frame)
+  needed <- if (!is.null(labels)) all.vars(attr(fit$terms, "predvars")[c(1, 1 + fit$frame$strata)])
+  list(
+    columns = design_matrix(core_design(frame, fit$blueprint), length(fit$means), fit$control),
+    risks = exp(relative_predictor(fit, frame, is_new = TRUE)$fit),
+    names = row_names(frame),
+    strata = if (length(needed) > 0 && all(needed %in% names(newdata))) {
+      strata <- new_strata(fit, newdata, frame, labels)
+      if (anyNA(strata)) {
+        abort(
+          "missing",
+          "The stratum is missing in ",
+          row_label(frame, which(is.na(strata))[1]),
+          "."
+        )
+      }
+      strata
+    }
+  )
+}

@@ -1,0 +1,135 @@
+#' @rdname model_quantile
+#' @export
+model_huber <- function(k = 1.345) {
+  check_positive(k, "k")
+  residual_model("huber", paste0("Huber(", format(k), ")"), list(k = k))
+}
+
+huber_kind <- function() {
+  replace_fields(
+    residual_kind(),
+    core = function(problem, session) {
+      family <- problem$family
+      list(kind = "huber", corner = family$k * family[["scale"]], inside = family[["inside"]])
+    },
+    optimum = huber_optimum,
+    sandwich = huber_sandwich,
+    aic = function(problem, deviance) NA_real_,
+    describe = function(fit, digits) {
+      scale <- format(fit$scale, digits = digits)
+      paste0(
+        "Huber's k: ",
+        fit$family$k,
+        ". Scale: ",
+        scale,
+        ", on ",
+        counted(fit$df.residual),
+        " degrees of freedom."
+      )
+    }
+  )
+}
+
+# Each residual times the root of its weight, for the rows of positive weight.
+residual_function <- function(problem, control) {
+  response <- problem_response(problem)
+  weights <- problem_response(problem, "weights")
+  function(coefficients) {
+    residuals <- response - problem_predictor(problem, coefficients, control)
+    if (is.null(weights)) residuals else (sqrt(weights) * residuals)[weights > 0]
+  }
+}
+
+huber_optimum <- function(problem, frame, names, start, control) {
+  family <- model_huber(problem$family$k)
+  squares <- run_fit(
+    replace(problem, "family", list(as_family("gaussian"))),
+    names,
+    NULL,
+    pilot_control(control)
+  )
+  residuals_at <- residual_function(problem, control)
+  result <- squares
+  if (!is.null(start)) {
+    result$coefficients <- start
+  }
+  residuals <- residuals_at(result$coefficients)
+  scale <- median(abs(residuals)) / 0.6745
+  # Where most rows lie on a plane, the scale falls until only rounding is left of it.
+  typical <- median(abs(problem_response(problem)))
+  least <- max(1e-11 * if (typical > 0) typical else max(scale, mean(abs(residuals))), 1e-150)
+  search <- list(low = 0, high = Inf)
+  shift <- 0
+  for (round in seq_len(if (is.null(control$passes)) most_rounds else 2)[scale > least]) {
+    problem$family <- replace(family, "scale", scale)
+    problem$dispersion <- scale^2
+    found <- run_fit(problem, names, result$coefficients, control, stay_local = TRUE)
+    result <- continued(result, found, row_count(problem$design))
+    residuals <- residuals_at(result$coefficients)
+    implied <- median(abs(residuals)) / 0.6745
+    shift <- 0.5 * max(abs(implied - scale) - 1e-4 * least, 0) / scale * sqrt(length(residuals))
+    if (shift <= settled_within(problem, names, control)) {
+      break
+    }
+    search <- next_scale(search, scale, implied)
+    scale <- search$scale
+    if (scale <= least) {
+      result <- replace_fields(result, outcome = "converged", distance = 0)
+      shift <- 0
+      break
+    }
+  }
+  family$scale <- max(scale, least)
+  with_huber_variance(with_shift(result, shift, control), squares, family, residuals)
+}
+
+# Towards the scale that implies itself, by secants that stay within what is known.
+next_scale <- function(search, scale, implied) {
+  excess <- implied - scale
+  search[[if (excess > 0) "low" else "high"]] <- scale
+  secant <- scale - excess * (scale - search$last) / (excess - search$excess)
+  candidates <- c(pmax(secant, implied / 100), implied, (search$low + search$high) / 2)
+  usable <- is.finite(candidates) & candidates >= search$low & candidates < search$high
+  replace_fields(search, scale = candidates[usable][1], last = scale, excess = excess)
+}
+
+# Huber's variance is that of least `squares`, with another dispersion.
+with_huber_variance <- function(result, squares, family, residuals) {
+  corner <- family$k * family$scale
+  count <- length(residuals)
+  rank <- sum(!squares$aliased)
+  inside <- max(mean(abs(residuals) <= corner), 1 / count)
+  correction <- 1 + rank * (1 - inside) / ((count - 1) * inside)
+  spread <- if (count > rank) sum(pmin(residuals^2, corner^2)) / (count - rank) else NaN
+  family$inside <- inside
+  result$fields$scale <- family$scale
+  replace_fields(
+    result,
+    family = family,
+    root = if (!is.null(squares$root)) squares$root / sqrt(inside),
+    covariance = if (!is.null(squares$covariance)) squares$covariance / inside,
+    refined = squares$refined,
+    null_deviance = NA_real_,
+    dispersion = spread * correction^2 / inside
+  )
+}
+
+# The bread is the cross-product of the rows inside the corner.
+huber_sandwich <- function(fit, problem, clusters = NULL) {
+  optimum <- optimum_estimates(fit)
+  weights <- problem_response(problem, "weights") %||% 1
+  residuals <- problem_response(problem) -
+    problem_predictor(problem, optimum$coefficients, fit$control)
+  inside <- sqrt(weights) * abs(residuals) <= fit$family$k * fit$scale
+  # A level with no row inside gets a huge variance.
+  weights <- weights * (inside + 1e-8)
+  bread <- run_regression(
+    problem$design,
+    residuals,
+    weights,
+    names(fit$coefficients),
+    pilot_control(fit$control)
+  )
+  estimates <- replace(optimum, c("root", "refined"), bread[c("root", "refined")])
+  loss_sandwich(fit, problem, clusters, estimates)
+}
