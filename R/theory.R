@@ -140,6 +140,9 @@ step_information <- function(information) {
     return(list(information = as_symmetric(information, "information")))
   }
   fit <- information
+  if (inherits(fit, "sgd_penalized")) {
+    abort("argument", "Rates rest on the information of a fit with no `penalty`.")
+  }
   steps <- fit$procedure[c("information", "scaling")]
   if (is.null(steps)) {
     scaling <- kind_of(fit$family)$scaling %||% standard_scaling

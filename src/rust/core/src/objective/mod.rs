@@ -15,6 +15,7 @@ mod totals;
 pub use coupling::Coupling;
 pub(crate) use coupling::{Extent, by_predictor, slots_by_predictor};
 pub use cox::{Cox, CoxRows, CoxTimes, Spells};
+pub use cox::{PartialLikelihood, RiskMeans};
 pub(crate) use line::Line;
 pub use moments::Measurement;
 pub(crate) use multinomial::ClassBlock;

@@ -3,11 +3,13 @@
 //! Given the baseline hazard, a row is a Poisson observation of its event. The score is that
 //! model's, and the information is that model's less the squares of the risk sets' means.
 
+mod by_row;
 mod hazards;
 mod risk_sets;
 mod sweep;
 mod tables;
 
+pub use by_row::{PartialLikelihood, RiskMeans};
 pub use risk_sets::Spells;
 pub use tables::{CoxRows, CoxTimes};
 
