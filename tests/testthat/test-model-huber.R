@@ -1,6 +1,6 @@
 reference_rlm <- function(formula, table, ...) {
   skip_if_not_installed("MASS")
-  do.call(MASS::rlm, list(formula, table, ..., test.vec = "coef", acc = 1e-13, maxit = 2000))
+  do.call(MASS::rlm, list(formula, table, ..., test.vec = "coef", acc = 1e-9, maxit = 200))
 }
 
 test_that("the estimate, the scale and the variance are those of rlm()", {

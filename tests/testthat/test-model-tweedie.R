@@ -5,7 +5,14 @@ test_that("every power agrees with statmod, with exact zeros and exposures", {
   for (power in c(0, 1, 1.01, 1.5, 1.99, 2, 2.5, 3)) {
     table$y <- 300 * table$positive * (power < 1 | power >= 2 | table$binary)
     formula <- y ~ x + z + g
-    reference <- glm(formula, statmod::tweedie(power, 0), table, w, control = tight)
+    reference <- glm(
+      formula,
+      statmod::tweedie(power, 0),
+      table,
+      w,
+      mustart = 0 * y + mean(y),
+      control = tight
+    )
     fit <- sgd(formula, table, model_tweedie(power), weights = w)
     expect_like_glm(fit, reference)
     expect_values(residuals(fit), residuals(reference), 1e-5)
