@@ -92,9 +92,12 @@ new_progress <- function(rows, delay = 1, unit = "rows") {
       } else {
         "Running"
       }
-      share <- min(100, 100 * done / rows)
-      total <- paste(counted(rows), unit)
-      draw(sprintf("%s: %.0f%% of %s, %.0f s so far", stage, share, total, seconds))
+      extent <- if (is.na(rows)) {
+        counted(done) # The total is not known beforehand.
+      } else {
+        sprintf("%.0f%% of %s", min(100, 100 * done / rows), counted(rows))
+      }
+      draw(sprintf("%s: %s %s, %.0f s so far", stage, extent, unit, seconds))
     },
     clear = function() if (width > 0) draw("", end = "\r")
   )
