@@ -35,7 +35,7 @@ static SEXP evaluate(void *data) {
         if (request->names != R_NilValue) {
             Rf_setAttrib(theta, R_NamesSymbol, request->names);
         }
-        SETCDR(call, request->extra == R_NilValue ? Rf_list1(theta) : Rf_list2(theta, request->extra));
+        SETCDR(call, request->extra ? Rf_list2(theta, request->extra) : Rf_list1(theta));
         UNPROTECT(1);
     }
     Rf_defineVar(call_symbol, call, request->state);

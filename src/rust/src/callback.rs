@@ -108,7 +108,6 @@ pub fn resume_jump() -> ! {
 
 /// A function of the user's that is called at every step, at little more than R's own cost.
 /// `call_loop()` makes its session, and words its failures.
-#[allow(dead_code)]
 pub struct UserFunction {
     state: Environment,
     name: Robj,
@@ -119,7 +118,6 @@ pub struct UserFunction {
     position: Robj,
 }
 
-#[allow(dead_code)]
 impl UserFunction {
     /// The function of this `name` in `session`, if it has one.
     pub fn new(session: &List, name: &str) -> Option<Self> {
@@ -136,28 +134,56 @@ impl UserFunction {
     }
 
     /// Sets `out` to `f(theta)`, which must be as many finite numbers.
+    #[allow(dead_code)]
     pub fn call(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<()> {
-        self.numbers(step, theta, &Robj::default(), out)
+        self.numbers(step, theta, None, f64::is_finite, out)
+    }
+
+    /// As `call`, for `f(theta, number)`.
+    pub fn call_with(
+        &mut self,
+        step: usize,
+        theta: &[f64],
+        number: f64,
+        out: &mut [f64],
+    ) -> Result<()> {
+        self.numbers(step, theta, Some(&number.into()), f64::is_finite, out)
     }
 
     /// Keeps `f()`, which may be anything, as the draw.
     pub fn draw(&mut self, step: usize) -> Result<()> {
         self.note(step, 0);
-        self.evaluate(&[], &Robj::default(), &self.targets[1]).map(drop)
+        self.evaluate(&[], None, &self.targets[1]).map(drop)
     }
 
-    /// As `call`, for `f(theta, draw)`.
-    pub fn call_with_draw(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<()> {
-        self.numbers(step, theta, &self.targets[1].clone(), out)
+    /// As `call`, or for `f(theta, draw)`. After the first step, values may be infinite: a search
+    /// can use their signs, and in a run they mean divergence.
+    pub fn explore(
+        &mut self,
+        step: usize,
+        theta: &[f64],
+        with_draw: bool,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let usable = if step > 1 { |value: f64| !value.is_nan() } else { f64::is_finite };
+        let draw = with_draw.then(|| self.targets[1].clone());
+        self.numbers(step, theta, draw.as_ref(), usable, out)
     }
 
-    fn numbers(&mut self, step: usize, theta: &[f64], extra: &Robj, out: &mut [f64]) -> Result<()> {
+    fn numbers(
+        &mut self,
+        step: usize,
+        theta: &[f64],
+        extra: Option<&Robj>,
+        usable: fn(f64) -> bool,
+        out: &mut [f64],
+    ) -> Result<()> {
         self.note(step, out.len());
         let value = self.evaluate(theta, extra, &self.targets[0])?;
         let valid = match (reals(&value), integers(&value)) {
             (numbers, _) if numbers.len() == out.len() => {
                 out.copy_from_slice(numbers);
-                numbers.iter().all(|number| number.is_finite())
+                numbers.iter().copied().all(usable)
             }
             (_, wholes) if wholes.len() == out.len() && !value.is_factor() => {
                 out.iter_mut().zip(wholes).for_each(|(out, &whole)| *out = whole.into());
@@ -174,14 +200,14 @@ impl UserFunction {
         }
     }
 
-    fn evaluate(&self, theta: &[f64], extra: &Robj, target: &Robj) -> Result<Robj> {
+    fn evaluate(&self, theta: &[f64], extra: Option<&Robj>, target: &Robj) -> Result<Robj> {
         // SAFETY: every object outlives the call, which cannot jump, and `state` keeps its value.
         unsafe {
             let value = implicitsgd_call(&Request {
                 state: self.state.get(),
                 function: self.name.get(),
                 names: self.theta_names.get(),
-                extra: extra.get(),
+                extra: extra.map_or(std::ptr::null_mut(), |extra| extra.get()),
                 target: target.get(),
                 theta: theta.as_ptr(),
                 size: theta.len(),

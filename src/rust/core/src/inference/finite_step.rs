@@ -36,31 +36,57 @@ pub struct Weights {
 
 /// Some steps backwards: `carry` becomes `keep * carry + add`, and the output weights of those
 /// steps sum to `sum_keep * carry + sum_add`.
-#[derive(Clone, Copy)]
-struct Stretch {
-    keep: f64,
-    add: f64,
-    sum_keep: f64,
-    sum_add: f64,
+#[derive(Clone)]
+struct Stretch<T> {
+    keep: T,
+    add: T,
+    sum_keep: T,
+    sum_add: T,
 }
 
-impl Stretch {
-    fn then(self, next: Self) -> Self {
+/// A number, or a matrix where the directions do not separate.
+trait Factor: Clone {
+    fn times(&self, other: &Self) -> Self;
+    fn plus(self, other: &Self) -> Self;
+}
+
+impl Factor for f64 {
+    fn times(&self, other: &Self) -> Self {
+        self * other
+    }
+
+    fn plus(self, other: &Self) -> Self {
+        self + other
+    }
+}
+
+impl Factor for Matrix {
+    fn times(&self, other: &Self) -> Self {
+        self * other
+    }
+
+    fn plus(self, other: &Self) -> Self {
+        self + other
+    }
+}
+
+impl<T: Factor> Stretch<T> {
+    fn then(&self, next: &Self) -> Self {
         Self {
-            keep: next.keep * self.keep,
-            add: next.keep * self.add + next.add,
-            sum_keep: self.sum_keep + next.sum_keep * self.keep,
-            sum_add: self.sum_add + next.sum_keep * self.add + next.sum_add,
+            keep: next.keep.times(&self.keep),
+            add: next.keep.times(&self.add).plus(&next.add),
+            sum_keep: next.sum_keep.times(&self.keep).plus(&self.sum_keep),
+            sum_add: next.sum_keep.times(&self.add).plus(&self.sum_add).plus(&next.sum_add),
         }
     }
 
     /// `steps` steps of one `contraction`, each iterate with this `weight` in the output.
-    fn repeated(contraction: f64, weight: f64, steps: usize) -> Self {
-        let one =
-            Self { keep: contraction, add: contraction * weight, sum_keep: 1.0, sum_add: weight };
-        (0..steps.ilog2()).rev().fold(one, |half, bit| {
-            let double = half.then(half);
-            if steps >> bit & 1 == 1 { double.then(one) } else { double }
+    fn repeated(contraction: T, weight: T, identity: T, steps: usize) -> Self {
+        let add = contraction.times(&weight);
+        let one = Self { keep: contraction, add, sum_keep: identity, sum_add: weight };
+        (0..steps.ilog2()).rev().fold(one.clone(), |half, bit| {
+            let double = half.then(&half);
+            if steps >> bit & 1 == 1 { double.then(&one) } else { double }
         })
     }
 }
@@ -98,7 +124,7 @@ pub fn finite_step_weights(course: &Course, workers: &Workers) -> Result<Weights
             let rate = rate[0] * course.factor * (middle as f64).powf(-course.decay);
             let damped = if course.implicit { rate / (1.0 + rate * trace) } else { rate };
             for (j, eigenvalue) in course.eigenvalues.iter().enumerate() {
-                let stretch = Stretch::repeated(1.0 - damped * eigenvalue, weight, bin.len());
+                let stretch = Stretch::repeated(1.0 - damped * eigenvalue, weight, 1.0, bin.len());
                 let mean = damped * (stretch.sum_keep * carry[j] + stretch.sum_add) / lengths[k];
                 // Subnormal products would slow the sums below a hundredfold.
                 means[(j, k)] = if mean.abs() < 1e-100 * damped { 0.0 } else { mean };
@@ -120,6 +146,54 @@ pub fn finite_step_weights(course: &Course, workers: &Workers) -> Result<Weights
     Ok(Weights { noise, hessian_noise, start: carry })
 }
 
+/// A step that multiplies the error by `contraction`, and adds fresh `noise` of this covariance.
+pub struct LinearStep {
+    pub contraction: Matrix,
+    pub noise: Matrix,
+}
+
+/// The output's error is `start` times that of the start, plus noise of the covariance `noise`.
+pub struct Propagation {
+    pub start: Matrix,
+    pub noise: Matrix,
+}
+
+impl Propagation {
+    pub fn covariance(&self, of_start: &Matrix) -> Matrix {
+        &self.start * of_start * self.start.transpose() + &self.noise
+    }
+}
+
+/// The weights of `Order::Sample`, for steps that have no common eigen-directions.
+pub fn propagate(
+    size: usize,
+    steps: usize,
+    average: bool,
+    step_at: impl Fn(usize) -> LinearStep,
+) -> Propagation {
+    let identity = Matrix::identity(size, size);
+    let weight = &identity * if average { 1.0 / steps as f64 } else { 0.0 };
+    // Transposed, as it is built from the last step backwards.
+    let mut carry = &identity * f64::from(!average);
+    let mut noise = Matrix::zeros(size, size);
+    for bin in bins(steps).into_iter().rev() {
+        let step = step_at(bin.start + bin.len() / 2);
+        let stretch = Stretch::repeated(
+            step.contraction.transpose(),
+            weight.clone(),
+            identity.clone(),
+            bin.len(),
+        );
+        let sum = stretch.sum_keep * &carry + stretch.sum_add;
+        noise += sum.tr_mul(&(step.noise * &sum)) / bin.len() as f64;
+        carry = stretch.keep * carry + stretch.add;
+        if !average && carry.amax() < 1e-100 {
+            break;
+        }
+    }
+    Propagation { start: carry.transpose(), noise }
+}
+
 fn add_outer_products(total: &mut Matrix, columns: &Matrix, weights: &Vector) {
     let weighted = columns.map_with_location(|_, k, value| value * weights[k]);
     total.gemm(1.0, &weighted, &columns.transpose(), 1.0);
@@ -129,4 +203,31 @@ fn add_outer_products(total: &mut Matrix, columns: &Matrix, weights: &Vector) {
 fn add_centred(total: &mut Matrix, columns: &Matrix, lengths: &Vector) {
     let mean = columns * lengths / lengths.sum();
     add_outer_products(total, &columns.map_with_location(|j, _, value| value - mean[j]), lengths);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn propagation_agrees_with_a_recursion_through_every_step() {
+        let slope = Matrix::from_row_slice(2, 2, &[1.0, 3.0, -0.5, 2.0]);
+        let step_at = |n: usize| {
+            let rate = 0.3 * (n as f64).powf(-0.7);
+            let noise = Matrix::from_row_slice(2, 2, &[4.0, -1.0, -1.0, 2.0]) * rate * rate;
+            LinearStep { contraction: Matrix::identity(2, 2) - &slope * rate, noise }
+        };
+        // Of the iterate, of the sum of the iterates with it, and of that sum.
+        let [mut last, mut cross, mut sum] = [1.0, 0.0, 0.0].map(|x| Matrix::identity(2, 2) * x);
+        for step in (1..=3000).map(step_at) {
+            last = &step.contraction * last * step.contraction.transpose() + step.noise;
+            cross *= step.contraction.transpose();
+            sum += &cross + cross.transpose() + &last;
+            cross += &last;
+        }
+        for (average, exact) in [(false, last), (true, sum / 9e6)] {
+            let found = propagate(2, 3000, average, step_at).covariance(&Matrix::identity(2, 2));
+            assert!((&found - &exact).norm() < 2e-3 * exact.norm(), "{found} {exact}");
+        }
+    }
 }

@@ -13,7 +13,7 @@ pub use implicit::{Accuracy, Equation, solve_implicit};
 pub(crate) use iterate::{Iterate, Steps};
 pub use metric::Metric;
 pub use order::Order;
-pub(crate) use order::Sampler;
+pub(crate) use order::{Permutation, Sampler};
 pub use rate::Rate;
 pub(crate) use rate::Schedule;
 pub(crate) use stepper::Stepper;

@@ -52,12 +52,83 @@ impl Sampler {
     }
 }
 
+/// A random order of positions that is computed as it goes, and so needs no memory.
+pub struct Permutation {
+    length: u64,
+    /// Counters of this many bits are scrambled, and those that land beyond the end are skipped.
+    bits: u32,
+    counter: u64,
+    keys: [u64; 4],
+}
+
+impl Permutation {
+    pub fn new(length: usize, seed: u64) -> Self {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        // Few bits would mix poorly.
+        let bits = length.next_power_of_two().ilog2().max(10);
+        Self { length: length as u64, bits, counter: 0, keys: [(); 4].map(|()| random.random()) }
+    }
+
+    /// The next positions, which may be none, in the front of `out`. `None` after the last.
+    pub fn next_positions<'a>(&mut self, out: &'a mut [u64]) -> Option<&'a [u64]> {
+        let count = ((1 << self.bits) - self.counter).min(out.len() as u64) as usize;
+        scramble(&mut out[..count], self.counter, self.bits, self.keys);
+        self.counter += count as u64;
+        let mut kept = 0;
+        for i in 0..count {
+            out[kept] = out[i];
+            kept += usize::from(out[kept] < self.length);
+        }
+        (count > 0).then_some(&out[..kept])
+    }
+}
+
+/// A Feistel network on the two halves of each counter, which is one-to-one whatever its keys.
+#[pulp::with_simd(scramble = pulp::Arch::new())]
+#[inline(always)]
+fn scramble_with<S: pulp::Simd>(_simd: S, out: &mut [u64], first: u64, bits: u32, keys: [u64; 4]) {
+    let (low_bits, high_bits) = (bits / 2, bits - bits / 2);
+    let hash = |half: u32, key: u64, bits: u32| {
+        let mixed = (half ^ key as u32).wrapping_mul((key >> 32) as u32 | 1);
+        (mixed ^ mixed >> 15).wrapping_mul(0x9E37_79B1) >> (32 - bits)
+    };
+    for (counter, out) in (first..).zip(out) {
+        let (mut high, mut low) =
+            ((counter >> low_bits) as u32, counter as u32 & ((1 << low_bits) - 1));
+        high ^= hash(low, keys[0], high_bits);
+        low ^= hash(high, keys[1], low_bits);
+        high ^= hash(low, keys[2], high_bits);
+        low ^= hash(high, keys[3], low_bits);
+        *out = u64::from(high) << low_bits | u64::from(low);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
 
     use super::*;
     use crate::Unwatched;
+
+    #[test]
+    fn a_permutation_visits_each_position_once_and_starts_anywhere() {
+        let visits = |length, seed| {
+            let (mut order, mut visits) = (Permutation::new(length, seed), Vec::new());
+            while let Some(positions) = order.next_positions(&mut [0; 100]) {
+                visits.extend_from_slice(positions);
+            }
+            visits
+        };
+        for length in [0, 1, 7, 1024, 1025, 40_000] {
+            let mut sorted = visits(length, 1);
+            sorted.sort_unstable();
+            assert!(sorted.into_iter().eq(0..length as u64));
+        }
+        let mut counts = HashMap::new();
+        (0..200 * 24).for_each(|seed| *counts.entry(visits(4, seed)).or_insert(0) += 1);
+        assert_eq!(counts.len(), 24);
+        assert!(counts.values().all(|count| (140..260).contains(count)), "{counts:?}");
+    }
 
     #[test]
     fn every_order_of_four_rows_is_equally_likely() {

@@ -1,0 +1,26 @@
+test_that("a result has the usual methods, and holds nothing of its caller", {
+  set.seed(1)
+  large <- rnorm(1e5)
+  value <- function(theta) theta - c(1, 2) + large[sample.int(1e5, 2, TRUE)]
+  fit <- do.call(robbins_monro, list(value, c(a = 0, b = 0), 2000))
+  expect_lt(length(serialize(fit, NULL)), 5e4)
+  errors <- sqrt(diag(vcov(fit)))
+  expect_equal(confint(fit, "b", 0.9), confint.default(fit, "b", 0.9))
+  expect_equal(coef(summary(fit))[, "z value"], coef(fit) / errors)
+  expect_equal(utils::tail(sgd_trace(fit)$estimate, 2), unname(coef(fit)))
+  expect_output(print(fit), "97.5 %.*proximal \\(nested\\)")
+  expect_output(print(summary(fit)), "Std. Error")
+  expect_error(confint(fit, "c"), class = "sgd_error_argument")
+})
+
+test_that("plots leave the device's settings alone, whatever the intervals", {
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  before <- graphics::par("mfrow", "mar", "cex")
+  set.seed(2)
+  plot(sgd_quantile(rnorm(5000), 1:30 / 31), cex = 0.7)
+  plot(sgd_quantile(3, 0.5))
+  plot(robbins_monro(function(x) x - 1, 0, 100), main = "Exact")
+  expect_identical(graphics::par("mfrow", "mar", "cex"), before)
+  expect_error(plot(sgd_quantile(1:9, 0.5), colour = 1), class = "sgd_error_argument")
+})
