@@ -150,6 +150,13 @@ test_that("proximal steps survive a rate that throws classic ones away", {
   }
 })
 
+test_that("elements may share one noise", {
+  set.seed(7)
+  fit <- expect_silent(robbins_monro(function(x) x - 1:2 + rnorm(1), c(0, 0), 5000))
+  expect_gt(cov2cor(vcov(fit))[1, 2], 0.9)
+  expect_equal(unname(coef(fit)), c(1, 2), tolerance = 0.05)
+})
+
 test_that("a function without noise is solved to rounding", {
   expect_equal(unname(coef(robbins_monro(function(x) exp(x) - 1001, 0, 300))), log(1001))
   expect_equal(unname(coef(robbins_monro(function(x) log(x / 0.03), 5, 300))), 0.03)
@@ -167,6 +174,11 @@ test_that("a function with no root, or one that decreases, says so", {
   expect_error(robbins_monro(noisy_line(-1, 5), 0, 2000), "negate", class = "sgd_error_decreasing")
   expect_error(robbins_monro(noisy_line(-1, 0), 0, 2000), class = "sgd_error_decreasing")
   expect_error(robbins_monro(function(x) c(x[1], 1), c(1, 1), 2000), class = "sgd_error_no_root")
+  falling_dose <- function(x) 0.5 - (runif(1) < plogis(x - 30))
+  expect_error(robbins_monro(falling_dose, 0, 2000), class = "sgd_error_decreasing")
+  expect_error(robbins_monro(function(x) x^2 + 1, 3, 2000), class = "sgd_error_no_root")
+  fading <- function(x) exp(x) + rnorm(1)
+  expect_warning(robbins_monro(fading, 0, 5000), "no root", class = "sgd_warning_not_converged")
   saddle <- function(x) c(1, -1) * (x - 3) + rnorm(2)
   expect_warning(robbins_monro(saddle, c(0, 0), 4000), class = "sgd_warning_decreasing")
   expect_warning(

@@ -116,6 +116,7 @@ pub struct UserFunction {
     targets: [Robj; 2],
     /// The step and the length last wanted, which R reads after a failure.
     position: Robj,
+    explored: bool,
 }
 
 impl UserFunction {
@@ -130,11 +131,11 @@ impl UserFunction {
             targets: [sym!(value), sym!(z)],
             position: state.local(sym!(position)).ok()?,
             state,
+            explored: false,
         })
     }
 
     /// Sets `out` to `f(theta)`, which must be as many finite numbers.
-    #[allow(dead_code)]
     pub fn call(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<()> {
         self.numbers(step, theta, None, f64::is_finite, out)
     }
@@ -156,7 +157,7 @@ impl UserFunction {
         self.evaluate(&[], None, &self.targets[1]).map(drop)
     }
 
-    /// As `call`, or for `f(theta, draw)`. After the first step, values may be infinite: a search
+    /// As `call`, or for `f(theta, draw)`. After the first call, values may be infinite: a search
     /// can use their signs, and in a run they mean divergence.
     pub fn explore(
         &mut self,
@@ -165,7 +166,8 @@ impl UserFunction {
         with_draw: bool,
         out: &mut [f64],
     ) -> Result<()> {
-        let usable = if step > 1 { |value: f64| !value.is_nan() } else { f64::is_finite };
+        let usable = if self.explored { |value: f64| !value.is_nan() } else { f64::is_finite };
+        self.explored = true;
         let draw = with_draw.then(|| self.targets[1].clone());
         self.numbers(step, theta, draw.as_ref(), usable, out)
     }

@@ -15,11 +15,12 @@ const PERIOD_GROWTH: f64 = 1.26;
 /// Those of the second half.
 const LATE_PERIODS: usize = 3;
 /// The regression goes back until the slope is this many standard errors from zero.
-const WANTED_SCORE: f64 = 6.0;
+const WANTED_SCORE: f64 = 10.0;
 const RUNAWAY: f64 = 1e8;
 
 /// A run that has cut the mean to this share of the first value has done its work.
 const NEGLIGIBLE: f64 = 1e-3;
+const ROUNDING: f64 = 1e-14;
 
 pub struct GivenRate {
     /// A `SearchConverge` needs its switch, and gets its slope here.
@@ -72,8 +73,13 @@ fn solve(oracle: &mut Oracle, problem: &RootProblem, given: &GivenRate) -> Outco
         late.score(j).abs() > problem.scheme.drift_score()
             && late.mean[j].abs() > NEGLIGIBLE * history.first_size
     });
+    let late_size = late
+        .mean
+        .rows(size, size)
+        .amax()
+        .max(late.covariance().diagonal().rows(size, size).amax().sqrt());
     let covariance = match &fit {
-        _ if late.count > 1.0 && late.scatter.amax() == 0.0 && !drifts => {
+        _ if late.count > 1.0 && late_size <= ROUNDING * history.first_size => {
             Some(Matrix::zeros(size, size))
         }
         fit => fit.as_ref().and_then(|fit| fit.covariance(&leg, &late, &start, &estimate)),
@@ -166,7 +172,7 @@ impl Regression {
     }
 
     fn decreases(&self) -> bool {
-        self.score > WANTED_SCORE && self.slope.diagonal().max() < 0.0
+        self.score > 6.0 && self.slope.diagonal().max() < 0.0
     }
 
     fn covariance(

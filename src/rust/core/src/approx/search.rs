@@ -46,7 +46,9 @@ enum Walk {
     Endless {
         positive: bool,
     },
-    Uphill,
+    Uphill {
+        positive: bool,
+    },
 }
 
 pub struct Search {
@@ -128,14 +130,30 @@ impl Search {
                         widths[j] = widths[j].min(self.theta[j].abs() / 2.0);
                     }
                 }
-                Walk::Endless { positive } if size == 1 => return Err(oracle.no_root(j, positive)),
-                Walk::Uphill if size == 1 => return Err(Halt::Decreasing),
-                Walk::Uphill => self.decreasing = true,
+                Walk::Endless { positive } | Walk::Uphill { positive } if size == 1 => {
+                    return Err(self.diagnose(oracle, &line, positive)?);
+                }
+                Walk::Uphill { .. } => self.decreasing = true,
                 Walk::Endless { .. } => {}
             }
         }
         self.probe = Probe::new(&widths);
         Ok(())
+    }
+
+    /// After a walk has failed, looks the other way, where a decreasing mean has its root.
+    fn diagnose(&mut self, oracle: &mut Oracle, line: &Line, positive: bool) -> Outcome<Halt> {
+        let mut distance = if positive { 1.0 } else { -1.0 };
+        for _ in 0..MOST_STRIDES {
+            let reading = self.read(oracle, line, distance, 2)?;
+            if reading.values.count > 2.0
+                && reading.mean * distance < -3.0 * reading.error * distance.abs()
+            {
+                return Ok(Halt::Decreasing);
+            }
+            distance *= GROWTH;
+        }
+        Ok(oracle.no_root(0, positive))
     }
 
     /// Whether a walk along Newton's direction got anywhere.
@@ -251,7 +269,7 @@ impl Search {
             setbacks = if worse { setbacks + 1 } else { 0 };
             let stuck = oracle.spent >= self.deadline;
             if setbacks == MOST_SETBACKS || stuck && setbacks > 2 {
-                return Ok(Walk::Uphill);
+                return Ok(Walk::Uphill { positive });
             }
             if stuck {
                 break;

@@ -1,0 +1,131 @@
+#!/usr/bin/env Rscript
+# Prints the tables of docs/approximation.md.
+#
+#   Rscript bench/approximation.R roots|vectors|rates|quantiles|speed [runs]
+library(implicitsgd)
+
+arguments <- commandArgs(trailingOnly = TRUE)
+runs <- as.integer(c(arguments[-1], 400)[1])
+set.seed(1)
+
+# `error` is the standard error that one call would give an efficient estimate.
+problem <- function(fn, start, root, error) list(fn = fn, start = start, root = root, error = error)
+
+linear <- function(slope, root) {
+  slope <- as.matrix(slope)
+  size <- length(root)
+  fn <- function(theta) drop(slope %*% (theta - root)) + rnorm(size)
+  problem(fn, 0 * root, root, sqrt(rowSums(solve(slope)^2)))
+}
+
+dose <- function(share) {
+  fn <- function(dose) (runif(1) < plogis((dose - 300) / 20)) - share
+  problem(fn, 0, 300 + 20 * qlogis(share), 20 / sqrt(share * (1 - share)))
+}
+
+scalars <- list(
+  "Slope 1e-6, root 3e6" = linear(1e-6, 3e6),
+  "Slope 1e6, root 2e-5" = linear(1e6, 2e-5),
+  "Cubic" = problem(function(x) x^3 - 8 + 3 * rnorm(1), -10, 2, 0.25),
+  "Log of a Poisson mean" = problem(function(x) exp(x) - rpois(1, 20), 0, log(20), 1 / sqrt(20)),
+  "Lognormal mean" = problem(function(x) x - rlnorm(1), 0, exp(0.5), sqrt(exp(2) - exp(1))),
+  "Median dose, 300" = dose(0.5),
+  "Dose for 90%" = dose(0.9)
+)
+
+regression <- function(beta) {
+  x <- c(1, runif(1, 20, 80))
+  x * (sum(x * beta) - 3 - 0.5 * x[2] - rnorm(1))
+}
+
+spread <- function(theta) {
+  gap <- rnorm(1, 10, 3) - theta[1]
+  c(-gap, exp(2 * theta[2]) - gap^2)
+}
+
+vectors <- list(
+  "Slopes 0.02 and 5" = linear(diag(c(0.02, 5)), c(300, -2)),
+  "Not symmetric" = linear(matrix(c(1, -3, 4, 2), 2), c(10, -20)),
+  "Condition number 500" = linear(matrix(c(1, 0.996, 0.996, 1), 2), c(5, -5)),
+  "Uncentred regression" = problem(regression, c(0, 0), c(3, 0.5), sqrt(c(2800, 1) / 300)),
+  "Mean and log spread" = problem(spread, c(0, 0), c(10, log(3)), c(3, sqrt(0.5)))
+)
+
+# Coverage, the median error over an efficient estimate's, and the share of runs with a condition.
+assess <- function(case, steps, ...) {
+  settings <- list(case$fn, case$start, steps, ...)
+  found <- replicate(runs, {
+    fit <- tryCatch(suppressWarnings(do.call(robbins_monro, settings)), sgd_error = function(e) {
+      NULL
+    })
+    gap <- if (is.null(fit)) Inf else abs(coef(fit) - case$root)
+    covered <- if (is.null(fit)) FALSE else gap < qnorm(0.975) * sqrt(diag(vcov(fit)))
+    c(mean(covered), (gap / case$error)[1] * sqrt(steps) / qnorm(0.75), !isTRUE(fit$converged))
+  })
+  sprintf("%.3f, %.1f, %.0f%%", mean(found[1, ]), median(found[2, ]), 100 * mean(found[3, ]))
+}
+
+print_row <- function(...) cat("|", paste(c(...), collapse = " | "), "|\n")
+
+root_table <- function(cases, steps) {
+  for (name in names(cases)) {
+    print_row(name, vapply(steps, assess, "", case = cases[[name]]))
+  }
+}
+
+rate_table <- function() {
+  for (gamma1 in c(0.7, 1, 3, 100)) {
+    rate <- rate_power(gamma1)
+    cell <- function(method) assess(linear(1, 2), 2000, method, rate, lipschitz = 2)
+    print_row(gamma1, cell("classic"), cell("proximal"))
+  }
+}
+
+quantile_table <- function(size = 5e4, probs = c(0.5, 0.9, 0.999)) {
+  families <- list(
+    "Normal" = qnorm,
+    "Lognormal, sdlog 3" = function(p) qlnorm(p, 0, 3),
+    "Cauchy" = qcauchy,
+    "Whole numbers to 10" = function(p) ceiling(10.5 * p^2 - 0.7)
+  )
+  for (name in names(families)) {
+    truth <- families[[name]](probs)
+    found <- replicate(runs, {
+      x <- sort(families[[name]](runif(size)))
+      fit <- sgd_quantile(x, probs)
+      intervals <- confint(fit)
+      gap <- abs(coef(fit) - quantile(x, probs)) / pmax(sqrt(diag(vcov(fit))), 1e-300)
+      rbind(intervals[, 1] <= truth & truth <= intervals[, 2], gap)
+    })
+    print_row(name, sprintf("%.3f, %.2f", rowMeans(found[1, , ]), rowMeans(found[2, , ])))
+  }
+}
+
+seconds <- function(work) min(replicate(3, system.time(work())[["elapsed"]]))
+
+speed_table <- function(size = 1e7, calls = 2e5) {
+  x <- rnorm(size)
+  for (probs in list(0.5, 0.999, 1:7 / 8)) {
+    ours <- seconds(function() sgd_quantile(x, probs))
+    theirs <- seconds(function() quantile(x, probs))
+    print_row(toString(probs), sprintf("%.3f", c(ours, theirs)), sprintf("%.1e", size / ours))
+  }
+  # A function that costs next to nothing, so that the whole time counts as overhead.
+  noise <- rnorm(calls)
+  for (size in c(1, 10)) {
+    overhead <- seconds(function() {
+      count <- 0
+      robbins_monro(function(theta) theta - noise[count <<- count + 1], numeric(size), calls)
+    })
+    print_row(paste(size, "unknowns"), sprintf("%.2f microseconds a call", 1e6 * overhead / calls))
+  }
+}
+
+switch(
+  arguments[1],
+  roots = root_table(scalars, c(200, 1000, 5000)),
+  vectors = root_table(vectors, c(2000, 10000)),
+  rates = rate_table(),
+  quantiles = quantile_table(),
+  speed = speed_table()
+)
