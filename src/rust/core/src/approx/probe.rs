@@ -187,12 +187,13 @@ impl Probe {
             wanted[(i, i)] = wanted[(i, i)].max(least * least);
         }
         // Elements that share one noise leave a direction with none, along which the axes would collapse.
-        let deviations = Matrix::from_diagonal(&wanted.diagonal().map(f64::sqrt));
+        let at_points = probe_noise.as_ref().unwrap_or(noise);
+        let deviations = Matrix::from_diagonal(&at_points.diagonal().map(f64::sqrt));
         let regular =
-            whitener(&wanted, 0.0).is_some_and(|whitener| (whitener * deviations).amax() < 1e6);
+            whitener(at_points, 0.0).is_some_and(|whitener| (whitener * deviations).amax() < 1e6);
         let whitener = whitener(&wanted, shrinkage.clamp(if regular { 1e-10 } else { 0.1 }, 0.5))?;
         let scaled = Some(&whitener * &response).filter(is_finite)?;
-        let spread = &whitener * probe_noise.as_ref().unwrap_or(noise) * whitener.transpose();
+        let spread = &whitener * at_points * whitener.transpose();
         let error = (spread.trace() / spread.nrows() as f64 / calls).sqrt();
 
         let parts = scaled.try_svd(true, true, f64::EPSILON, 10_000)?;
