@@ -29,10 +29,6 @@ rust_encode <- function(values) .Call(wrap__rust_encode, values)
 
 rust_fingerprint <- function(values) .Call(wrap__rust_fingerprint, values)
 
-rust_root <- function(plan, session) .Call(wrap__rust_root, plan, session)
-
-rust_quantile <- function(values, plan, session) .Call(wrap__rust_quantile, values, plan, session)
-
 rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
 
 rust_fit_coupled <- function(problem, settings, session) .Call(wrap__rust_fit_coupled, problem, settings, session)

@@ -4,7 +4,8 @@
 #' with normal quantiles as in [confint.default()].
 #'
 #' * `"model"` is the variance of [glm()]: the dispersion times the inverse of the expected
-#'   information.
+#'   information. Other models have that of their reference, which is a sandwich for
+#'   [model_quantile()], [model_custom()] and [model_moments()].
 #' * `"robust"` is the HC0 sandwich. It holds when the family's variance function is wrong.
 #' * `"cluster"` sums the scores within each cluster first, and multiplies by `G / (G - 1)` for the
 #'   `G` clusters that occur, as `sandwich::vcovCL()` does for a `glm()` fit. Several variables

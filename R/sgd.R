@@ -1,4 +1,4 @@
-#' Fit a generalised linear model by implicit stochastic gradient descent
+#' Fit a regression model by implicit stochastic gradient descent
 #'
 #' `sgd()` takes the formula and the data that [glm()] takes, and returns its answer: every
 #' coefficient within 0.01 standard errors and every standard error within 0.5%. It needs no
@@ -24,12 +24,15 @@
 #' A model may have 2,147,483,647 rows and 10,000 columns, and its factors may cross into 20,000
 #' cells in all. Memory grows with the square of the number of columns: 5,000 take about 1 GB.
 #'
-#' @param formula A two-sided [formula], or a string that holds one.
+#' @param formula A [formula], or a string that holds one. It is one-sided for [model_custom()] and
+#'   [model_moments()].
 #' @param data A data frame (a tibble or a data.table too), a list or an environment. Its columns
 #'   may be numeric, logical, factors, text, matrices, dates, times, `integer64` or labelled.
 #' @param model A [family] object or function, your own included, or a string: `"gaussian"` (or
 #'   `"lm"`), `"binomial"` (or `"logistic"`), `"poisson"`, `"gamma"` (with the log link), or the
-#'   name of another family of `glm()`.
+#'   name of another family of `glm()`. Beyond those: `"negbin"`, [`"multinomial"`][sgd_multinomial]
+#'   and `"cox"`, or the result of [model_negbin()], [model_tweedie()], [model_cox()],
+#'   [model_quantile()], [model_huber()], [model_custom()] or [model_moments()].
 #' @param method A string: `"auto"` for the maximum-likelihood estimate, or a textbook procedure
 #'   such as `"implicit"` or `"ai-sgd"`. Or the result of [sgd_method()], which lists them.
 #' @param ... Must be empty.

@@ -26,6 +26,9 @@ measure <- function(contenders_file, file, who, limit) {
   if (who == "fixest") {
     fixest::setFixest_nthreads(parallel::detectCores())
   }
+  if (workload$kind == "cox") {
+    loadNamespace("survival")
+  }
   megabytes <- function(field) {
     as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
   }
@@ -60,8 +63,10 @@ agreement <- function(result, reference) {
   )
 }
 
+# A GLM needs no copy of the data. The others may sort or transpose it once.
 allowed_megabytes <- function(workload) {
-  50 + 0.2 * as.numeric(utils::object.size(workload$data)) / 2^20
+  size <- as.numeric(utils::object.size(workload$data) + utils::object.size(workload$x)) / 2^20
+  50 + size * if (workload$kind %in% c("glm", "lm", "tweedie")) 0.2 else 1.5
 }
 
 compare <- function(name) {

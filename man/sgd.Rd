@@ -3,7 +3,7 @@
 \name{sgd_xy}
 \alias{sgd_xy}
 \alias{sgd}
-\title{Fit a generalised linear model by implicit stochastic gradient descent}
+\title{Fit a regression model by implicit stochastic gradient descent}
 \usage{
 sgd_xy(
   x,
@@ -46,7 +46,9 @@ dropped.}
 
 \item{model}{A \link{family} object or function, your own included, or a string: \code{"gaussian"} (or
 \code{"lm"}), \code{"binomial"} (or \code{"logistic"}), \code{"poisson"}, \code{"gamma"} (with the log link), or the
-name of another family of \code{glm()}.}
+name of another family of \code{glm()}. Beyond those: \code{"negbin"}, \code{\link[=sgd_multinomial]{"multinomial"}}
+and \code{"cox"}, or the result of \code{\link[=model_negbin]{model_negbin()}}, \code{\link[=model_tweedie]{model_tweedie()}}, \code{\link[=model_cox]{model_cox()}},
+\code{\link[=model_quantile]{model_quantile()}}, \code{\link[=model_huber]{model_huber()}}, \code{\link[=model_custom]{model_custom()}} or \code{\link[=model_moments]{model_moments()}}.}
 
 \item{method}{A string: \code{"auto"} for the maximum-likelihood estimate, or a textbook procedure
 such as \code{"implicit"} or \code{"ai-sgd"}. Or the result of \code{\link[=sgd_method]{sgd_method()}}, which lists them.}
@@ -68,7 +70,8 @@ distant a start, it begins at its pilot fit.}
 
 \item{control}{The result of \code{\link[=sgd_control]{sgd_control()}}.}
 
-\item{formula}{A two-sided \link{formula}, or a string that holds one.}
+\item{formula}{A \link{formula}, or a string that holds one. It is one-sided for \code{\link[=model_custom]{model_custom()}} and
+\code{\link[=model_moments]{model_moments()}}.}
 
 \item{data}{A data frame (a tibble or a data.table too), a list or an environment. Its columns
 may be numeric, logical, factors, text, matrices, dates, times, \code{integer64} or labelled.}

@@ -36,7 +36,8 @@ with normal quantiles as in \code{\link[=confint.default]{confint.default()}}.
 \details{
 \itemize{
 \item \code{"model"} is the variance of \code{\link[=glm]{glm()}}: the dispersion times the inverse of the expected
-information.
+information. Other models have that of their reference, which is a sandwich for
+\code{\link[=model_quantile]{model_quantile()}}, \code{\link[=model_custom]{model_custom()}} and \code{\link[=model_moments]{model_moments()}}.
 \item \code{"robust"} is the HC0 sandwich. It holds when the family's variance function is wrong.
 \item \code{"cluster"} sums the scores within each cluster first, and multiplies by \code{G / (G - 1)} for the
 \code{G} clusters that occur, as \code{sandwich::vcovCL()} does for a \code{glm()} fit. Several variables
