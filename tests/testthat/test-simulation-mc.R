@@ -26,6 +26,15 @@ test_that("a logistic regression is fitted from its sufficient statistics alone"
   }
 })
 
+test_that("standard errors are right where the mean bends within one of them", {
+  set.seed(9)
+  reference <- glm(am ~ wt + hp, binomial, mtcars)
+  x <- model.matrix(reference)
+  simulate <- function(theta) crossprod(x, rbinom(32, 1, plogis(x %*% theta)))
+  fit <- mc_sgd(crossprod(x, mtcars$am), simulate, c(0, 0, 0))
+  expect_estimate(fit, coef(reference), sqrt(diag(vcov(reference))), within = 0.1)
+})
+
 test_that("falling, discrete and bounded simulators give their known estimates", {
   set.seed(3)
   expect_estimate(mc_sgd(300, function(rate) mean(rexp(25, rate)), 1), 1 / 300, 1 / 1500)
@@ -47,6 +56,11 @@ test_that("a simulator with random numbers of its own still has its slope measur
     c(theta[1] + theta[2], theta[1] - theta[2]) + noise[used - 0:1]
   }
   expect_estimate(mc_sgd(c(1, 2), simulate, c(50, 50)), c(1.5, -0.5), sqrt(0.5))
+
+  # This generator makes normals in pairs, and keeps the second outside `.Random.seed`.
+  kinds <- RNGkind(normal.kind = "Box-Muller")
+  on.exit(RNGkind(normal.kind = kinds[2]))
+  expect_estimate(mc_sgd(1, function(theta) rnorm(1, theta), 0), 1, 1)
 })
 
 test_that("spare statistics are weighted by their precision, and tested", {

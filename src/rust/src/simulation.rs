@@ -22,7 +22,9 @@ struct UserSimulator {
     seed_name: Robj,
     /// The call `globalenv()$.Random.seed`.
     find_seed: Robj,
-    seed: Option<Robj>,
+    /// The generator's state at the mark, and where it had got to before the rewind.
+    marked: Robj,
+    abandoned: Robj,
 }
 
 impl Simulator for UserSimulator {
@@ -44,11 +46,25 @@ impl Simulator for UserSimulator {
     }
 
     fn mark(&mut self) {
-        self.seed = self.find_seed.eval().ok().filter(|seed| !seed.is_null());
+        let mut seed = self.find_seed.eval().unwrap_or_default();
+        // A second call may live on numbers that the first left over, as Box-Muller normals do.
+        // The stream must move on even so.
+        if !seed.is_null() && integers(&seed) == integers(&self.marked) {
+            seed = self.abandoned.clone();
+            self.set_seed(&seed);
+        }
+        self.marked = seed;
     }
 
     fn rewind(&mut self) {
-        if let Some(seed) = &self.seed {
+        self.abandoned = self.find_seed.eval().unwrap_or_default();
+        self.set_seed(&self.marked);
+    }
+}
+
+impl UserSimulator {
+    fn set_seed(&self, seed: &Robj) {
+        if !seed.is_null() {
             global_env().set_local(&self.seed_name, seed);
         }
     }
@@ -109,7 +125,8 @@ fn rust_mc_sgd(problem: List, session: List) -> Robj {
         state: Fields::new(&session).get("state").as_environment().expect("the loop's state"),
         find_seed: lang!("$", global_env(), seed_name.clone()),
         seed_name,
-        seed: None,
+        marked: Robj::default(),
+        abandoned: Robj::default(),
     };
     with_workers(&session, false, |workers| {
         let (problem, mut trace) =

@@ -135,7 +135,9 @@ pub fn descend(
         long_phases += 1;
         let steps = process.steps();
         let means = phase(process, &theta, &survey, steps, trace)?;
-        theta = means.theta.clone();
+        // The average lags towards the phase's start, by as much as its draws missed the target.
+        theta =
+            &means.theta + &survey.root * (survey.projection() * (&observed - &means.statistics));
         survey = process.survey(&theta, Effort::Final)?;
         let mut points = survey.projection() * &survey.draws.centred;
         let newton_step = survey.newton_step(&observed);
@@ -145,7 +147,7 @@ pub fn descend(
                 return Err(Failure::Boundary(blame(&survey.root, &newton_step)));
             }
         } else if survey.is_within(&observed, 0.05) {
-            let estimate = conclude(&observed, &means, steps, &survey);
+            let estimate = conclude(&observed, &means, steps, &theta, &survey);
             record(trace, process.drawn(), &estimate.theta);
             return Ok(estimate);
         }
@@ -230,15 +232,21 @@ fn phase(
     })
 }
 
-/// The phase's draws and the survey's were made at the same parameters on average, so one Newton
-/// step pools them. It also removes what is left of the phase's start.
-fn conclude(observed: &Vector, means: &Means, steps: usize, survey: &Survey) -> Estimate {
+/// Pools the phase's draws with those of the survey at `theta`, by one Newton step from their means.
+fn conclude(
+    observed: &Vector,
+    means: &Means,
+    steps: usize,
+    theta: &Vector,
+    survey: &Survey,
+) -> Estimate {
     let share = survey.draws.count() as f64 / (survey.draws.count() + steps) as f64;
     let expected = share * &survey.draws.mean + (1.0 - share) * &means.statistics;
     let [of_mean, of_gain] = survey.noise(observed);
     let root = &survey.root;
     Estimate {
-        theta: &means.theta + root * (survey.projection() * (observed - &expected)),
+        theta: means.theta.lerp(theta, share)
+            + root * (survey.projection() * (observed - &expected)),
         sampling: outer(root),
         monte_carlo: root * (share * of_mean + of_gain) * root.transpose(),
         expected,

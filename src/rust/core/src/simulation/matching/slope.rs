@@ -22,11 +22,16 @@ const MOST_TURNS: usize = 16;
 const DISTINCT: f64 = 0.25;
 /// Errors allowed: in the length of a pilot's response, and in each entry of a final one.
 const PILOT_ERROR: f64 = 0.15;
-const FINAL_ERROR: f64 = 0.01;
+const FINAL_ERROR: f64 = 0.015;
 const FEWEST_PILOT_PAIRS: usize = 6;
-const FEWEST_FINAL_PAIRS: usize = 100;
-/// Short probes have less bias, and long ones less noise. In standard errors.
-const FINAL_LENGTHS: [f64; 3] = [0.25, 0.5, 1.0];
+const FEWEST_FINAL_PAIRS: usize = 150;
+/// Short probes have less bias. The longer is for noise that would stay above `TOLERABLE_ERROR`.
+/// Lengths are in standard errors.
+const FINAL_LENGTHS: [f64; 2] = [0.25, 0.5];
+const SHORTEST_FINAL: f64 = 0.1;
+const TOLERABLE_ERROR: f64 = 0.025;
+/// A response whose bend is this share of its slope has, if exponential, a bias of 1.5%.
+const MOST_BEND: f64 = 0.15;
 
 pub fn first_probes(theta: &Vector) -> Matrix {
     Matrix::from_diagonal(&theta.map(|value| 0.01 * if value == 0.0 { 1.0 } else { value.abs() }))
@@ -168,16 +173,19 @@ impl Matching<'_> {
         draws: &Draws,
         probe: &Vector,
     ) -> Outcome<Response> {
-        let most = self.steps().max(FEWEST_FINAL_PAIRS);
-        let allowed = |length: f64| (FINAL_ERROR * length).powi(2) * draws.whitening.rank() as f64;
+        let most = (2 * self.steps()).max(1000);
+        let longest = self.straight_length(theta, draws, probe)?;
+        let lengths = FINAL_LENGTHS.map(|length| length.min(longest));
         let mut best = None;
-        for length in FINAL_LENGTHS {
+        for length in lengths {
+            let allowed = |error: f64| (error * length).powi(2) * draws.whitening.rank() as f64;
             let hopeless = |slope: &Tally| {
-                length < 1.0
-                    && slope.variance() * slope.count as f64 > 2.0 * allowed(length) * most as f64
+                length < lengths[1]
+                    && slope.variance() * slope.count as f64
+                        > allowed(TOLERABLE_ERROR) * most as f64
             };
             let enough = |response: &Response| {
-                response.slope.variance() <= allowed(length) || hopeless(&response.slope)
+                response.slope.variance() <= allowed(FINAL_ERROR) || hopeless(&response.slope)
             };
             let pairs = FEWEST_FINAL_PAIRS..=most;
             let Some(response) = self.respond(theta, draws, length * probe, pairs, &enough)? else {
@@ -188,6 +196,21 @@ impl Matching<'_> {
             }
         }
         best.ok_or_else(|| self.refusal())
+    }
+
+    /// The multiple of `probe` within which the statistics' mean is nearly straight, and in range.
+    fn straight_length(&mut self, theta: &Vector, draws: &Draws, probe: &Vector) -> Outcome<f64> {
+        let mut length = 1.0;
+        while length > SHORTEST_FINAL {
+            let pairs = FEWEST_FINAL_PAIRS..=FEWEST_FINAL_PAIRS;
+            let response = self.respond(theta, draws, length * probe, pairs, &|_| true)?;
+            if let Some(both_sides) = response.filter(|response| response.bend.count > 0) {
+                let straight = MOST_BEND * length * length / both_sides.bend.size();
+                return Ok(straight.clamp(SHORTEST_FINAL, length));
+            }
+            length /= 2.0;
+        }
+        Ok(SHORTEST_FINAL)
     }
 
     /// Draws `pairs` on either side of `theta`, until there are `enough`. The centre stands in for
