@@ -73,7 +73,7 @@ optional_groups <- function(attr, written, levels, graph) {
   if (!is.null(attr)) node_groups(node_attributes(attr, written, graph), levels)
 }
 
-# In these terms ergm pools the other levels where its manual leaves them out. Either would surprise.
+# In these terms ergm pools the other levels where its manual leaves them out. Both surprise.
 refuse_pooled_levels <- function(levels) {
   if (!is.null(levels)) stop("`levels` is ambiguous here. Recode the attribute instead.")
 }

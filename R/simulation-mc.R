@@ -23,7 +23,7 @@
 #' @section Failures:
 #' `sgd_error_unidentified`: the statistics do not determine some parameter.
 #' `sgd_error_no_estimate`: `observed` is at the edge of what the simulator can give, or the root is
-#' beyond `lower` or `upper`. `sgd_error_not_converged`: no root was found. Each carries the `trace`.
+#' beyond `lower` or `upper`. `sgd_error_not_converged`: no root was found. All carry a `trace`.
 #'
 #' @param observed A numeric vector of at most 500 statistics, at least one for each parameter.
 #' @param simulate A function of `theta`. It simulates one data set like the observed one, and
@@ -36,7 +36,7 @@
 #'   outside them.
 #' @param control The result of [sgd_control()], of which `progress` is used.
 #' @return An object of class `sgd_mc`, with the methods of an [sgd_approximation]. `vcov()`
-#'   includes the Monte-Carlo variance, which `$monte_carlo` holds alone and `summary()` shows apart.
+#'   includes the Monte-Carlo variance, which `$monte_carlo` holds and `summary()` shows apart.
 #'   `$expected` is the mean of the statistics near the estimate, and `$calls` counts the calls of
 #'   `simulate`. With spare statistics, `$misfit` has the test's `statistic`, `df` and `p_value`.
 #' @seealso [sgd_ergm()] for network models.

@@ -35,7 +35,7 @@ outside them.}
 }
 \value{
 An object of class \code{sgd_mc}, with the methods of an \link{sgd_approximation}. \code{vcov()}
-includes the Monte-Carlo variance, which \verb{$monte_carlo} holds alone and \code{summary()} shows apart.
+includes the Monte-Carlo variance, which \verb{$monte_carlo} holds and \code{summary()} shows apart.
 \verb{$expected} is the mean of the statistics near the estimate, and \verb{$calls} counts the calls of
 \code{simulate}. With spare statistics, \verb{$misfit} has the test's \code{statistic}, \code{df} and \code{p_value}.
 }
@@ -67,7 +67,7 @@ and the search turns back. Such a value at the start, or in only some calls at o
 
 \code{sgd_error_unidentified}: the statistics do not determine some parameter.
 \code{sgd_error_no_estimate}: \code{observed} is at the edge of what the simulator can give, or the root is
-beyond \code{lower} or \code{upper}. \code{sgd_error_not_converged}: no root was found. Each carries the \code{trace}.
+beyond \code{lower} or \code{upper}. \code{sgd_error_not_converged}: no root was found. All carry a \code{trace}.
 }
 
 \examples{

@@ -1,12 +1,12 @@
 expect_ergm_statistics <- function(terms, directed) {
   skip_if_not_installed("ergm")
   for (density in c(0.08, 0.3, 0.8)) {
-    net <- network::network(random_adjacency(19, density, directed), directed = directed)
+    ties <- random_adjacency(19, density, directed) # nolint: object_usage_linter.
+    net <- network::network(ties, directed = directed)
     net <- network::set.vertex.attribute(net, "g", sample(rep_len(c("b", "a", "c"), 19)))
     net <- network::set.vertex.attribute(net, "k", sample(rep_len(c(9, 10, 11, 2), 19)))
     net <- network::set.vertex.attribute(net, "x", rnorm(19))
     formula <- eval(bquote(net ~ .(terms)))
-    # ergm takes a term's helpers from the formula's environment.
     environment(formula) <- list2env(list(net = net), parent = asNamespace("ergm"))
     # With its cache, ergm 4.12 miscounts reciprocated two-paths.
     expected <- suppressMessages(summary(formula, term.options = list(cache.sp = FALSE)))

@@ -24,7 +24,8 @@ const DISTINCT: f64 = 0.25;
 const PILOT_ERROR: f64 = 0.15;
 const FINAL_ERROR: f64 = 0.015;
 const FEWEST_PILOT_PAIRS: usize = 6;
-const FEWEST_FINAL_PAIRS: usize = 150;
+const FEWEST_FINAL_PAIRS: usize = 100;
+const WIDE_PAIRS: usize = 300;
 /// Short probes have less bias. The longer is for noise that would stay above `TOLERABLE_ERROR`.
 /// Lengths are in standard errors.
 const FINAL_LENGTHS: [f64; 2] = [0.25, 0.5];
@@ -174,7 +175,10 @@ impl Matching<'_> {
         probe: &Vector,
     ) -> Outcome<Response> {
         let most = (2 * self.steps()).max(1000);
-        let longest = self.straight_length(theta, draws, probe)?;
+        let wide = self.wide_response(theta, draws, probe)?;
+        let longest = wide.as_ref().map_or(SHORTEST_FINAL, |(width, response)| {
+            (MOST_BEND * width * width / response.bend.size()).clamp(SHORTEST_FINAL, *width)
+        });
         let lengths = FINAL_LENGTHS.map(|length| length.min(longest));
         let mut best = None;
         for length in lengths {
@@ -191,26 +195,38 @@ impl Matching<'_> {
             let Some(response) = self.respond(theta, draws, length * probe, pairs, &enough)? else {
                 break;
             };
-            if !hopeless(&best.insert(response).slope) {
+            if !hopeless(&best.insert((length, response)).1.slope) {
                 break;
             }
         }
-        best.ok_or_else(|| self.refusal())
+        let (length, mut response) = best.ok_or_else(|| self.refusal())?;
+        // The bias grows as the square of the length, so a much wider probe shows what is left.
+        if let Some((width, wide)) = wide.filter(|(width, _)| 2.0 * length <= *width) {
+            let ratio = length / width;
+            let scale = (1.0 - ratio * ratio).recip();
+            response.slope.mean.axpy(-ratio.powi(3) * scale, &wide.slope.mean, scale);
+        }
+        Ok(response)
     }
 
-    /// The multiple of `probe` within which the statistics' mean is nearly straight, and in range.
-    fn straight_length(&mut self, theta: &Vector, draws: &Draws, probe: &Vector) -> Outcome<f64> {
+    /// The response to the longest of `probe`, its half and so on that is in range on both sides,
+    /// with that share of it.
+    fn wide_response(
+        &mut self,
+        theta: &Vector,
+        draws: &Draws,
+        probe: &Vector,
+    ) -> Outcome<Option<(f64, Response)>> {
         let mut length = 1.0;
         while length > SHORTEST_FINAL {
-            let pairs = FEWEST_FINAL_PAIRS..=FEWEST_FINAL_PAIRS;
+            let pairs = WIDE_PAIRS..=WIDE_PAIRS;
             let response = self.respond(theta, draws, length * probe, pairs, &|_| true)?;
             if let Some(both_sides) = response.filter(|response| response.bend.count > 0) {
-                let straight = MOST_BEND * length * length / both_sides.bend.size();
-                return Ok(straight.clamp(SHORTEST_FINAL, length));
+                return Ok(Some((length, both_sides)));
             }
             length /= 2.0;
         }
-        Ok(SHORTEST_FINAL)
+        Ok(None)
     }
 
     /// Draws `pairs` on either side of `theta`, until there are `enough`. The centre stands in for
