@@ -9,14 +9,14 @@
 #' * `"classic"` (Robbins and Monro, 1951) moves by `-gamma * fn(theta)`. A rate that is too large
 #'   throws it far away.
 #' * `"proximal"` (Toulis, Horel and Airoldi, 2021) aims at the point `x` with
-#'   `x = theta - gamma * E[fn(x)]`, which never overshoots. It approaches `x` in `inner_steps` calls
-#'   (the *nested* procedure). Where `prox` gives `x`, it moves by `-gamma * fn(x)` (the *idealised*
-#'   one).
+#'   `x = theta - gamma * E[fn(x)]`, which never overshoots. It approaches `x` in `inner_steps`
+#'   calls (the *nested* procedure). Where `prox` gives `x`, it moves by `-gamma * fn(x)` (the
+#'   *idealised* one).
 #' * `"implicit"` solves `x = theta - gamma * fn(x, z)` for each draw `z`.
 #'
 #' @section The default rate:
-#' `rate = NULL` needs no tuning, on any scale. It searches for a change of sign, and then alternates
-#' between measuring the slope and taking steps scaled by its inverse. All of that comes out of
+#' `rate = NULL` needs no tuning, on any scale. It searches for a change of sign, and then
+#' alternates between measuring the slope and taking steps scaled by its inverse, all within
 #' `steps`. The search looks beyond the root, so `fn` should be defined there: give a positive
 #' parameter as its logarithm. Intervals need about 200 steps for one unknown, and 1,000 for each of
 #' several.

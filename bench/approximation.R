@@ -111,11 +111,15 @@ speed_table <- function(size = 1e7, calls = 2e5) {
     print_row(toString(probs), sprintf("%.3f", c(ours, theirs)), sprintf("%.1e", size / ours))
   }
   # A function that costs next to nothing, so that the whole time counts as overhead.
-  noise <- rnorm(calls)
   for (size in c(1, 10)) {
+    noise <- replicate(1e4, rnorm(size), simplify = FALSE)
     overhead <- seconds(function() {
       count <- 0
-      robbins_monro(function(theta) theta - noise[count <<- count + 1], numeric(size), calls)
+      robbins_monro(
+        function(theta) theta - noise[[count <<- count %% 1e4 + 1]],
+        numeric(size),
+        calls
+      )
     })
     print_row(paste(size, "unknowns"), sprintf("%.2f microseconds a call", 1e6 * overhead / calls))
   }

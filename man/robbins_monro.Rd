@@ -65,17 +65,17 @@ With \code{gamma} the rate of a step:
 \item \code{"classic"} (Robbins and Monro, 1951) moves by \code{-gamma * fn(theta)}. A rate that is too large
 throws it far away.
 \item \code{"proximal"} (Toulis, Horel and Airoldi, 2021) aims at the point \code{x} with
-\code{x = theta - gamma * E[fn(x)]}, which never overshoots. It approaches \code{x} in \code{inner_steps} calls
-(the \emph{nested} procedure). Where \code{prox} gives \code{x}, it moves by \code{-gamma * fn(x)} (the \emph{idealised}
-one).
+\code{x = theta - gamma * E[fn(x)]}, which never overshoots. It approaches \code{x} in \code{inner_steps}
+calls (the \emph{nested} procedure). Where \code{prox} gives \code{x}, it moves by \code{-gamma * fn(x)} (the
+\emph{idealised} one).
 \item \code{"implicit"} solves \code{x = theta - gamma * fn(x, z)} for each draw \code{z}.
 }
 }
 
 \section{The default rate}{
 
-\code{rate = NULL} needs no tuning, on any scale. It searches for a change of sign, and then alternates
-between measuring the slope and taking steps scaled by its inverse. All of that comes out of
+\code{rate = NULL} needs no tuning, on any scale. It searches for a change of sign, and then
+alternates between measuring the slope and taking steps scaled by its inverse, all within
 \code{steps}. The search looks beyond the root, so \code{fn} should be defined there: give a positive
 parameter as its logarithm. Intervals need about 200 steps for one unknown, and 1,000 for each of
 several.

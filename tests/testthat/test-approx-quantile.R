@@ -84,7 +84,7 @@ test_that("a seed repeats a run, from a vector or a column", {
   x <- sin(1:5000)
   expect_identical(estimate(data.frame(a = 1, b = x), column = "b"), estimate(x))
   expect_identical(estimate(data.frame(x)), estimate(x))
-  expect_identical(sgd_quantile(c(NA, 1:5000, NA), 0.3, na.rm = TRUE)$draws, 5000)
+  expect_identical(sgd_quantile(c(NA, 1:2e5, NA, 0L), 0.3, na.rm = TRUE)$draws, 2e5 + 1)
 })
 
 test_that("bad values and arguments are refused by name", {

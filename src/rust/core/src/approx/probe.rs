@@ -186,7 +186,8 @@ impl Probe {
             let least = far.abs().max(narrowest).max(rounding[i]).max(1e-140);
             wanted[(i, i)] = wanted[(i, i)].max(least * least);
         }
-        // Elements that share one noise leave a direction with none, along which the axes would collapse.
+        // Elements that share one noise leave a direction with none, along which the axes would
+        // collapse.
         let at_points = probe_noise.as_ref().unwrap_or(noise);
         let deviations = Matrix::from_diagonal(&at_points.diagonal().map(f64::sqrt));
         let regular =

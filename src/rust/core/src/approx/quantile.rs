@@ -19,6 +19,7 @@ const LEASH: f64 = 0.5;
 const LANES: usize = 8;
 /// Draws gathered at a time.
 const GATHERED: usize = 4 * BLOCK_ROWS;
+const LEAST_PAIRED: usize = 1 << 17;
 
 /// The normal scores at which confidence bounds are given.
 pub const SCORES: [f64; 201] = {
@@ -105,12 +106,30 @@ impl QuantileStream {
         skip_missing: bool,
         workers: &Workers,
     ) -> Result<()> {
-        let mut order = Permutation::new(values.len(), seed);
-        let (mut positions, mut block) = ([0; GATHERED], Vec::with_capacity(GATHERED));
+        // Reading at random is most of the work, and a neighbour comes free. The windows' margin
+        // allows for neighbours that are alike, but a given rate promises independent draws.
+        if self.given.is_some() || values.len() < LEAST_PAIRED {
+            return self.feed_runs(values.as_chunks::<1>().0, &read, seed, skip_missing, workers);
+        }
+        let (pairs, odd) = values.as_chunks::<2>();
+        self.feed_runs(pairs, &read, seed, skip_missing, workers)?;
+        self.feed_runs(odd.as_chunks::<1>().0, &read, seed, skip_missing, workers)
+    }
+
+    fn feed_runs<T: Copy, const LENGTH: usize>(
+        &mut self,
+        runs: &[[T; LENGTH]],
+        read: &impl Fn(T) -> f64,
+        seed: u64,
+        skip_missing: bool,
+        workers: &Workers,
+    ) -> Result<()> {
+        let mut order = Permutation::new(runs.len(), seed);
+        let (mut positions, mut block) = ([0; GATHERED], Vec::new());
         while let Some(positions) = order.next_positions(&mut positions) {
             workers.report(self.draws)?;
             block.clear();
-            block.extend(positions.iter().map(|&position| read(values[position as usize])));
+            block.extend(positions.iter().flat_map(|&position| runs[position as usize].map(read)));
             if !all_finite(&block) {
                 block.retain(|draw| !(skip_missing && draw.is_nan()));
                 if !all_finite(&block) {

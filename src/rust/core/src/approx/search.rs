@@ -207,7 +207,8 @@ impl Search {
         Ok(slope)
     }
 
-    /// Samples until the sign of the projected mean is clear, or `effort` times the patience runs out.
+    /// Samples until the sign of the projected mean is clear, or `effort` times the patience runs
+    /// out.
     fn read(
         &mut self,
         oracle: &mut Oracle,
@@ -215,7 +216,8 @@ impl Search {
         distance: f64,
         effort: usize,
     ) -> Outcome<Reading> {
-        // A small budget has little patience, but a weak mean needs some dozens of calls all the same.
+        // A small budget has little patience, but a weak mean needs some dozens of calls all the
+        // same.
         let patience =
             (effort * self.patience).max((oracle.budget / (40 * self.theta.len())).min(50));
         let point = &self.theta + &line.direction * distance;
@@ -255,7 +257,8 @@ impl Search {
             let next =
                 self.read(oracle, line, self.spare_signs(line, near.distance, distance), 2)?;
             let width = self.width(line, &near, &next);
-            // A mean that has levelled off below the noise can look like a root, so one doubt is passed over.
+            // A mean that has levelled off below the noise can look like a root, so one doubt is
+            // passed over.
             if !next.clear
                 && (!near.clear && (next.mean + near.mean) * sign < near.error.hypot(next.error)
                     || self.theta.len() > 1)

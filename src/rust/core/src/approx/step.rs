@@ -33,7 +33,8 @@ impl Scheme {
 
     /// The standard errors from zero at which the mean of a run's later values shows a drift.
     pub(super) fn drift_score(self) -> f64 {
-        // A closing step ignores the inner values, so they know the root better than the iterate does.
+        // A closing step ignores the inner values, so they know the root better than the iterate
+        // does.
         let unused = if let Self::Nested { inner, closing: true } = self { inner } else { 0 };
         4.5 * (1.0 + unused as f64).sqrt()
     }

@@ -66,7 +66,8 @@ struct Course<'a> {
     legs: Vec<Leg>,
     /// The calls that the present estimate is worth.
     worth: f64,
-    /// Squared, of the values of the last leg. A large one means that few of them carry the information.
+    /// Squared, of the values of the last leg. A large one means that few of them carry the
+    /// information.
     skewness: f64,
     least_worth: f64,
     one_sided: bool,
@@ -100,7 +101,8 @@ impl<'a> Course<'a> {
     fn signal(&self) -> f64 {
         let size = self.problem.start.len();
         let calls = self.calls / size as f64;
-        // The standard errors of slope wanted from all probes, which take about a quarter of the calls.
+        // The standard errors of slope wanted from all probes, which take about a quarter of the
+        // calls.
         let score =
             5.5 * (calls / (3.0 + self.skewness) / 100.0).max(1.0).powf(0.2) * score_factor(size);
         let wanted = score / (0.25 * calls).sqrt();
@@ -200,7 +202,8 @@ impl<'a> Course<'a> {
             (third[j] / values.count).powi(2) / (values.scatter[(j, j)] / values.count).powi(3)
         };
         self.skewness = (0..size).map(skewness).fold(0.0, f64::max).min(values.count);
-        // Where the noise falls on the way to the root, earlier calls are worth less than later ones.
+        // Where the noise falls on the way to the root, earlier calls are worth less than later
+        // ones.
         let fall = values
             .covariance()
             .diagonal()
@@ -237,7 +240,8 @@ impl<'a> Course<'a> {
         let recent = self.legs.get(self.legs.len().saturating_sub(2)..)?;
         let worth = (recent.first()?.offset * recent[0].scheme.calls_per_step()) as f64;
         let one_call = &slope.conditioner.matrix * &noise * slope.conditioner.matrix.transpose();
-        // Earlier legs leave about as much as they are worth, and their slopes may have been far off.
+        // Earlier legs leave about as much as they are worth, and their slopes may have been far
+        // off.
         let mut covariance = recent.iter().fold(one_call * (3.0 / worth), |before, leg| {
             leg.errors(&best, &noise).covariance(&before)
         });

@@ -6,7 +6,8 @@
 /// The most draws kept. The ranks are exact until more than this fall in the window.
 const CAPACITY: usize = 4096;
 /// The edges are this many standard deviations of a rank, and as many ranks, from the quantile.
-const MARGIN: f64 = 7.0;
+/// Six are left where the draws come in equal pairs.
+const MARGIN: f64 = 8.5;
 
 pub struct Window {
     pub probability: f64,
