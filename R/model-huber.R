@@ -83,14 +83,17 @@ huber_optimum <- function(problem, frame, names, start, control) {
   with_huber_variance(with_shift(result, shift, control), squares, family, residuals)
 }
 
-# Towards the scale that implies itself, by secants that stay within what is known.
+# Towards the scale that implies itself, by secants that stay within what is known. There may be
+# several such scales, so a secant goes far only where the scale has been falling in proportion.
 next_scale <- function(search, scale, implied) {
   excess <- implied - scale
   search[[if (excess > 0) "low" else "high"]] <- scale
   secant <- scale - excess * (scale - search$last) / (excess - search$excess)
-  candidates <- c(pmax(secant, implied / 100), implied, (search$low + search$high) / 2)
+  reach <- if (isTRUE(abs(excess / scale * search$last / search$excess - 1) < 0.02)) 100 else 1.1
+  limited <- pmin(pmax(secant, implied / reach), implied * 1.1)
+  candidates <- c(limited, implied, (search$low + search$high) / 2)
   usable <- is.finite(candidates) & candidates >= search$low & candidates < search$high
-  replace_fields(search, scale = candidates[usable][1], last = scale, excess = excess)
+  replace_fields(search, scale = c(candidates[usable], implied)[1], last = scale, excess = excess)
 }
 
 # Huber's variance is that of least `squares`, with another dispersion.

@@ -80,6 +80,14 @@ test_that("clusters of repeated rows undo the repetition", {
   )
 })
 
+test_that("a response that is a code for missing values counts as any large one", {
+  for (rows in c(101, 20001)) {
+    table <- mixed_table(rows)
+    fit_with <- function(code) sgd(replace(positive, 1:3, code) ~ x, table, model_quantile(0.4))
+    expect_like(fit_with(9.99e35), fit_with(100))
+  }
+})
+
 test_that("a bad tau is refused", {
   for (tau in list(0, 1, c(0.1, 0.9), NA)) {
     expect_refusal(model_quantile(tau), "`tau` must be one number")

@@ -63,6 +63,8 @@ pub struct Solution {
     pub gap: f64,
     /// The gap that was sought.
     pub wanted: f64,
+    /// Of a row's loss.
+    pub rounding: f64,
     pub path: Vec<Vector>,
 }
 
@@ -75,12 +77,15 @@ struct Solver<'p, 'a> {
 impl Program<'_, '_> {
     pub fn solve(&self, start: &Vector, workers: &Workers) -> Result<Solution> {
         let design = &self.objective.design;
-        let (solver, size, rounding) = Solver::new(self, start, workers)?;
+        let (solver, size) = Solver::new(self, start, workers)?;
+        let rounding = 1e-15 * solver.typical(|row| (row.weight * row.target).abs());
+        let rounding = if rounding > 0.0 { rounding } else { 1e-15 * size };
         let products = 2.0 * self.objective.rows() as f64;
         let mut solution = Solution {
             theta: start.clone(),
             gap: if self.pull.is_some() { f64::INFINITY } else { 0.0 },
             wanted: rounding,
+            rounding,
             path: Vec::new(),
         };
         let mut imbalance = f64::from(self.pull.is_some());
@@ -89,7 +94,7 @@ impl Program<'_, '_> {
             let (gram, score, [gap, spread]) = solver.advance(lengths, &solution.theta, workers)?;
             if gap <= GAP * spread / products + rounding {
                 solution.wanted =
-                    GAP * solver.typical_residual().max(1e-4 * spread / products) + rounding;
+                    GAP * solver.typical(|row| row.parts[0] + row.parts[1]) + rounding;
             }
             solution.gap = if imbalance <= 1e-10 { gap } else { f64::INFINITY };
             let runs_away = self.pull.is_some() && spread > 1e8 * size * products;
@@ -124,12 +129,8 @@ impl Program<'_, '_> {
 }
 
 impl<'p, 'a> Solver<'p, 'a> {
-    /// With the mean size of a residual, and the rounding error of the loss of a few rows.
-    fn new(
-        program: &'p Program<'p, 'a>,
-        start: &Vector,
-        workers: &Workers,
-    ) -> Result<(Self, f64, f64)> {
+    /// With the mean size of a residual.
+    fn new(program: &'p Program<'p, 'a>, start: &Vector, workers: &Workers) -> Result<(Self, f64)> {
         let (objective, blocks) = (program.objective, program.objective.all_blocks());
         let slots = objective.design.in_slots(start);
         let mut parts = Vec::new();
@@ -150,7 +151,6 @@ impl<'p, 'a> Solver<'p, 'a> {
             parts.iter().flat_map(|part| &part.rows).map(of).sum::<f64>() / count
         };
         let size = mean(&|row| row.parts[0] + row.parts[1]);
-        let rounding = 1e-15 * mean(&|row| (row.weight * row.target).abs()).max(1e-6 * size);
         // With no pull, scores of zero balance from the start.
         let above = mean(&|row| f64::from(row.parts[1] > 0.0)).clamp(0.05, 0.95);
         let share = if program.pull.is_some() { above } else { 1.0 - program.tau };
@@ -159,11 +159,7 @@ impl<'p, 'a> Solver<'p, 'a> {
             row.parts =
                 [row.parts[0] + 0.25 * size / share, row.parts[1] + 0.25 * size / (1.0 - share)];
         }
-        Ok((
-            Self { program, blocks, parts: parts.into_iter().map(Mutex::new).collect() },
-            size,
-            rounding,
-        ))
+        Ok((Self { program, blocks, parts: parts.into_iter().map(Mutex::new).collect() }, size))
     }
 
     fn part(&self, block: &Range<usize>) -> MutexGuard<'_, Part<'p, 'a>> {
@@ -186,14 +182,19 @@ impl<'p, 'a> Solver<'p, 'a> {
         (0..score.len()).all(|j| aliased[j] || score[j].abs() <= sizes[j])
     }
 
-    /// The median size of a residual, among some of the rows.
-    fn typical_residual(&self) -> f64 {
+    /// The median of the values that are not 0, among some of the rows.
+    fn typical(&self, value: impl Fn(&Row) -> f64) -> f64 {
         let blocks = self.blocks.iter().step_by(self.blocks.len().div_ceil(8));
-        let size = |row: &Row| row.parts[0] + row.parts[1];
-        let mut sizes: Vec<f64> =
-            blocks.flat_map(|at| self.part(at).rows.iter().map(size).collect::<Vec<_>>()).collect();
-        let middle = sizes.len() / 2;
-        *sizes.select_nth_unstable_by(middle, f64::total_cmp).1
+        let mut values: Vec<f64> = blocks
+            .flat_map(|at| self.part(at).rows.iter().map(&value).collect::<Vec<_>>())
+            .collect();
+        values.retain(|&value| value != 0.0);
+        let middle = values.len() / 2;
+        if values.is_empty() {
+            0.0
+        } else {
+            *values.select_nth_unstable_by(middle, f64::total_cmp).1
+        }
     }
 
     /// Takes the last step at these lengths, for the shares and for the residuals. Gives the

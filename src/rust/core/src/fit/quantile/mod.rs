@@ -84,8 +84,7 @@ pub fn fit_quantile(
     // Near its minimum the loss is about `tau (1 - tau) / (2 density)` times the squared distance.
     let density = totals.sums.mass / bandwidth;
     let unit = tau * (1.0 - tau) * bandwidth * settings.used_rows as f64 / totals.sums.deviance;
-    let exact = loss <= solution.wanted.max(solution.gap) && solution.gap <= solution.wanted;
-    let distance = if exact { 0.0 } else { (2.0 * solution.gap / unit).sqrt() };
+    let distance = (2.0 * (solution.gap - solution.rounding).max(0.0) / unit).sqrt();
     let mut trace = Trace::default();
     for (step, theta) in [&start].into_iter().chain(&solution.path).enumerate() {
         trace.record(step * objective.rows(), design.in_user(theta));

@@ -17,11 +17,16 @@ pub struct Jump {
     pub seconds: [f64; 3],
 }
 
+/// A risk set this small, against the rows that have left it, has lost its digits.
+const CANCELLED: f64 = 1e-12;
+/// Below this it is made of risks that underflowed.
+const UNDERFLOW: f64 = 1e-280;
+
 pub struct Hazards {
     pub jumps: Vec<Jump>,
     /// For each cell, the hazard up to its time, less the part that its events are spared.
     pub cumulative: Vec<f64>,
-    /// The weighted sum of the logs of the denominators.
+    /// The weighted sum of the logs of the denominators. NaN where rounding has spoilt one.
     pub log_denominators: f64,
 }
 
@@ -36,13 +41,18 @@ impl Hazards {
         }
         sets.leaving.iter().zip(risks).for_each(|(&cell, risk)| sums[cell as usize] -= risk);
 
-        let (mut at_risk, mut log_denominators) = (0.0, 0.0);
+        let (mut at_risk, mut peak, mut log_denominators) = (0.0, 0.0, 0.0);
         let mut jumps = Vec::with_capacity(sets.times.len());
         for (number, time) in sets.times.iter().enumerate() {
             let tied = sums[2 * number + 1];
-            let before = if sets.opens_stratum(number) { 0.0 } else { at_risk };
-            // Rows that leave can cancel all the digits of those that stay.
-            at_risk = (before + sums[2 * number]).max(0.0) + tied;
+            if sets.opens_stratum(number) {
+                (at_risk, peak) = (0.0, 0.0);
+            }
+            at_risk = f64::max(at_risk + sums[2 * number], 0.0) + tied;
+            peak = f64::max(peak, at_risk);
+            if at_risk <= UNDERFLOW + CANCELLED * peak {
+                log_denominators = f64::NAN;
+            }
             let (terms, inverse) = (if efron { time.events } else { 1 }, 1.0 / at_risk);
             let (mut jump, mut product, mut logs) = (Jump { inverse, ..Jump::default() }, 1.0, 0.0);
             let (weight, step) = (time.weight / f64::from(terms), 1.0 / f64::from(terms));
