@@ -84,13 +84,15 @@ huber_optimum <- function(problem, frame, names, start, control) {
 }
 
 # Towards the scale that implies itself, by secants that stay within what is known. There may be
-# several such scales, so a secant goes far only where the scale has been falling in proportion.
+# several such scales, and the first on the way counts. So a secant goes far only where the scale has
+# been falling in proportion, and then stops short.
 next_scale <- function(search, scale, implied) {
   excess <- implied - scale
   search[[if (excess > 0) "low" else "high"]] <- scale
   secant <- scale - excess * (scale - search$last) / (excess - search$excess)
-  reach <- if (isTRUE(abs(excess / scale * search$last / search$excess - 1) < 0.02)) 100 else 1.1
-  limited <- pmin(pmax(secant, implied / reach), implied * 1.1)
+  steady <- isTRUE(abs(excess / scale * search$last / search$excess - 1) < 0.02)
+  least <- min(implied / 1.05, if (steady) max(4 * secant, implied / 100))
+  limited <- min(max(secant, least), implied * 1.05)
   candidates <- c(limited, implied, (search$low + search$high) / 2)
   usable <- is.finite(candidates) & candidates >= search$low & candidates < search$high
   replace_fields(search, scale = c(candidates[usable], implied)[1], last = scale, excess = excess)

@@ -100,6 +100,13 @@ pub fn fit_coupled(
         }
         Corrector::new(&mut point, settings, &start).run()?
     };
+    let ending = match ending {
+        // The predictors have spread so far that the risk sets can no longer be summed.
+        (Outcome::Stalled, _) if point.drift_of(&point.step())?.is_infinite() => {
+            (Outcome::Separated(point.shares(&point.surface.in_user(&point.theta))), f64::INFINITY)
+        }
+        other => other,
+    };
     let columns = columns.repeated(predictors, point.surface.aliased.clone());
     point.into_fit(columns, ending, deviance)
 }
