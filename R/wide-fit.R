@@ -20,7 +20,8 @@ routed_blueprint <- function(blueprint, problem, frame, procedure, control, by_r
   if (!blueprint$wide) {
     check_dense_size(blueprint, frame)
   }
-  if (!blueprint$wide || is_named || is.null(blueprint$labels)) {
+  reaches_limit <- any(problem$response$summary$range == 0:1)
+  if (!blueprint$wide || is_named || is.null(blueprint$labels) || !reaches_limit) {
     return(blueprint)
   }
   with_finite_baselines(blueprint, problem, frame, control)

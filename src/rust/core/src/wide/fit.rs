@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use super::analysis::{Analysis, First, analyse, dense_columns};
 use super::infinite::Infinite;
 use super::layout::Layout;
-use super::solver::Solver;
+use super::solver::{EXPLORING_TOLERANCE, Solver, random_targets};
 use super::start::Origin;
 use super::system::System;
 use super::variance::Inverse;
@@ -154,8 +154,11 @@ impl<'s> Surface for WideSurface<'s> {
         let mut observed = observed.map(|system| self.factor(system)).transpose()?;
         if let Some(WideFactor { system, solver, .. }) = &observed {
             let positive = || system.weights.iter().all(|&weight| weight >= 0.0);
-            let usable =
-                solver.is_definite() && (positive() || solver.explore(system, workers)?.converged);
+            let usable = solver.is_definite()
+                && (positive()
+                    || solver
+                        .solve(system, &random_targets(system), EXPLORING_TOLERANCE, workers)?
+                        .converged);
             definite &= usable && system.is_convex;
             observed = observed.filter(|_| usable);
         }

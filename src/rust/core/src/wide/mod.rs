@@ -6,12 +6,14 @@
 
 mod aliases;
 mod analysis;
+mod clusters;
 mod elimination;
 mod fit;
 mod infinite;
 mod layout;
 mod pass;
 mod patterns;
+mod reduced;
 mod redundancy;
 mod solver;
 mod start;

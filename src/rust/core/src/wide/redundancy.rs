@@ -7,9 +7,10 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+use super::clusters::Clusters;
 use super::elimination::{CANCELLED, Combination, free_cells};
 use super::patterns::Cells;
-use super::solver::{Ground, Solver};
+use super::solver::{EXPLORING_TOLERANCE, Ground, Solver, random_targets};
 use super::system::{Lanes, System, inverse};
 use crate::kernels::vector::dot;
 use crate::linalg::Cholesky;
@@ -27,11 +28,12 @@ const PROBE_NOISE: f64 = 1e-6;
 const MOST_PROBES: usize = 50;
 
 pub struct Redundancy {
-    pub ground: Ground,
+    /// The places that stay at zero.
+    pub held: Vec<bool>,
     /// Over slots.
     pub basis: Vec<Combination>,
-    /// As in a `Solver`.
-    slack: f64,
+    /// It holds all dense columns too.
+    of_cells: Solver,
 }
 
 /// `floors` are the sums of squares at which the dense columns are nothing but rounding. `None`
@@ -44,10 +46,12 @@ pub fn find_redundancy(
 ) -> Result<Option<Redundancy>> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(system.layout.slots() as u64);
     let Some((ground, basis)) = among_cells(system, &mut random, workers)? else { return Ok(None) };
-    let mut solver = Solver::new(system, ground.clone(), workers)?;
-    solver.slack = solver.explore(system, workers)?.slack;
-    let mut found = Redundancy { ground, basis, slack: solver.slack };
-    found.add_dense(system, &solver, floors, magnitudes, workers)?;
+    let held = ground.held.clone();
+    let mut of_cells = Solver::new(system, ground, Clusters::default(), workers)?;
+    of_cells.slack =
+        of_cells.adapt(system, &random_targets(system), EXPLORING_TOLERANCE, workers)?.slack;
+    let mut found = Redundancy { held, basis, of_cells };
+    found.add_dense(system, floors, magnitudes, workers)?;
     Ok(Some(found))
 }
 
@@ -138,8 +142,8 @@ fn probe(
         scales.iter().map(|scale| [scale * random.random_range(-1.0..1.0)]).collect();
     let image = system.multiply(&start, None, workers)?.places;
     let targets = layout.in_slots(&image, &vec![[0.0]; layout.levels.len()]);
-    let solved = Solver::new(system, ground(system, held, ties), workers)?
-        .solve(system, &targets, 1e-11, workers)?;
+    let solved = Solver::new(system, ground(system, held, ties), Clusters::default(), workers)?
+        .adapt(system, &targets, 1e-11, workers)?;
     let left =
         (0..layout.cells).map(|cell| (cell, start[cell][0] - solved.values[layout.slot(cell)][0]));
     Ok(left.filter(|&(cell, value)| value.abs() > PROBE_NOISE * scales[cell]).collect())
@@ -174,22 +178,19 @@ fn with_levels(system: &System, of_cells: Vec<Combination>) -> Vec<Combination> 
 impl Redundancy {
     /// For a system on the same rows.
     pub fn solver(&self, system: &System, workers: &Workers) -> Result<Solver> {
-        let mut solver = Solver::new(system, self.ground.clone(), workers)?;
-        solver.slack = self.slack;
-        Ok(solver)
+        self.of_cells.renewed(system, &self.held, workers)
     }
 
-    /// `solver` holds all dense columns.
     fn add_dense(
         &mut self,
         system: &System,
-        solver: &Solver,
         floors: &[f64],
         magnitudes: &[f64],
         workers: &Workers,
     ) -> Result<()> {
         let layout = system.layout;
         let (cells, first_dense) = (layout.cells, layout.slots() - layout.dense);
+        let solver = &self.of_cells;
         let mut left = left_of_dense(system, solver, workers)?;
         let mut excluded: Vec<_> =
             (0..layout.dense).map(|j| !layout.is_unknown(cells + j)).collect();
@@ -197,8 +198,8 @@ impl Redundancy {
         left.fill_lower_triangle_with_upper_triangle();
         let mut factor = Cholesky::new(&left, &excluded, 0.0, workers)?;
         for j in (0..layout.dense).filter(|&j| layout.is_unknown(cells + j)) {
-            self.ground.held[cells + j] = factor.pivot(j) <= limit(j);
-            if !self.ground.held[cells + j] {
+            self.held[cells + j] = factor.pivot(j) <= limit(j);
+            if !self.held[cells + j] {
                 continue;
             }
             excluded[j] = true;

@@ -3,13 +3,19 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+use super::clusters::Clusters;
+use super::patterns::Cells;
+use super::reduced::reduced_matrix;
 use super::system::{Lanes, Product, System, inverse};
 use crate::linalg::Cholesky;
 use crate::{Result, Vector, Workers};
 
 /// A solve stops here, plus twice the number of places, which would do in exact arithmetic.
 const SPARE_ITERATIONS: usize = 500;
-const EXPLORING_TOLERANCE: f64 = 1e-4;
+/// For each digit. With more, clusters repay their cost.
+const BRISK_ITERATIONS: f64 = 3.0;
+/// For random targets.
+pub const EXPLORING_TOLERANCE: f64 = 1e-4;
 
 /// Which places stay at zero, so that the equations have one solution.
 #[derive(Clone)]
@@ -20,11 +26,23 @@ pub struct Ground {
     pub ties: Vec<(usize, Vec<(usize, f64)>)>,
 }
 
+impl Ground {
+    /// Which cells take steps: those that are not held, or are tied.
+    fn moving(&self, system: &System) -> Vec<bool> {
+        let mut moving: Vec<_> =
+            self.held[..system.layout.cells].iter().map(|held| !held).collect();
+        self.ties.iter().for_each(|tie| moving[tie.0] = true);
+        moving
+    }
+}
+
 /// What approximates the inverse of a system.
 pub struct Solver {
     ground: Ground,
     cell_inverses: Vec<f64>,
-    pub dense: Cholesky,
+    clusters: Clusters,
+    /// For the clusters and then the dense columns.
+    coarse: Cholesky,
     /// By how much a residual may understate the error, as far as any solve has shown.
     pub slack: f64,
 }
@@ -40,22 +58,44 @@ pub struct Solution<const N: usize> {
 }
 
 impl Solver {
-    pub fn new(system: &System, ground: Ground, workers: &Workers) -> Result<Self> {
-        let cells = system.layout.cells;
-        let dense = Cholesky::new(&system.reduced_corner(), &ground.held[cells..], 1e-14, workers)?;
-        let usable =
-            |(place, &value): (usize, &f64)| if ground.held[place] { 0.0 } else { inverse(value) };
-        let mut cell_inverses: Vec<_> =
-            system.reduced_diagonal.iter().enumerate().map(usable).collect();
-        for &(place, _) in &ground.ties {
-            cell_inverses[place] = inverse(system.reduced_diagonal[place]);
-        }
-        Ok(Self { ground, cell_inverses, dense, slack: 1.0 })
+    pub fn new(
+        system: &System,
+        ground: Ground,
+        clusters: Clusters,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let held_dense = &ground.held[system.layout.cells..];
+        let matrix = if clusters.count == 0 {
+            system.reduced_corner()
+        } else {
+            reduced_matrix(system, &clusters, workers, |_| {})?
+        };
+        let excluded = [&vec![false; clusters.count], held_dense].concat();
+        let coarse = Cholesky::new(&matrix, &excluded, 1e-13, workers)?;
+        let mut sizes = vec![0; clusters.count];
+        clusters.of_cell.iter().flatten().for_each(|&cluster| sizes[cluster as usize] += 1);
+        let is_alone = |cell: usize| clusters.of(cell).is_some_and(|cluster| sizes[cluster] == 1);
+        let cells = ground.moving(system).into_iter().zip(&system.reduced_diagonal).enumerate();
+        let cell_inverses = cells
+            .map(
+                |(cell, (moves, &value))| {
+                    if moves && !is_alone(cell) { inverse(value) } else { 0.0 }
+                },
+            )
+            .collect();
+        Ok(Self { ground, cell_inverses, clusters, coarse, slack: 1.0 })
+    }
+
+    /// The same solver for another system on the same rows.
+    pub fn renewed(&self, system: &System, held: &[bool], workers: &Workers) -> Result<Self> {
+        let ground = Ground { held: held.to_vec(), ties: self.ground.ties.clone() };
+        Ok(Self { slack: self.slack, ..Self::new(system, ground, self.clusters.clone(), workers)? })
     }
 
     /// Whether no dense column has lost its curvature.
     pub fn is_definite(&self) -> bool {
-        self.dense.keeps_all_but(&self.ground.held[self.cell_inverses.len()..])
+        let held = &self.ground.held[self.cell_inverses.len()..];
+        (self.clusters.count..).zip(held).all(|(j, &held)| held || self.coarse.keeps(j))
     }
 
     /// Holding a cell still would leave a direction of tiny curvature: all others against it. So a
@@ -67,8 +107,25 @@ impl Solver {
                 std::array::from_fn(|k| -tie.iter().map(|&(at, by)| by * out[at][k]).sum::<f64>());
         }
         let (cells, dense) = out.split_at_mut(self.cell_inverses.len());
-        for (cell, inverse) in cells.iter_mut().zip(&self.cell_inverses) {
-            *cell = cell.map(|value| value * inverse);
+        let mut coarse = [&vec![[0.0; N]; self.clusters.count], &*dense].concat();
+        for (cell, cluster) in cells.iter().zip(&self.clusters.of_cell) {
+            if let Some(sum) = cluster.map(|cluster| cluster as usize) {
+                coarse[sum] = std::array::from_fn(|k| coarse[sum][k] + cell[k]);
+            }
+        }
+        for k in 0..N {
+            let lane = Vector::from_iterator(coarse.len(), coarse.iter().map(|lanes| lanes[k]));
+            if lane.iter().any(|&value| value != 0.0) {
+                coarse
+                    .iter_mut()
+                    .zip(&self.coarse.solve(&lane))
+                    .for_each(|(out, &value)| out[k] = value);
+            }
+        }
+        dense.copy_from_slice(&coarse[self.clusters.count..]);
+        for (place, (cell, inverse)) in cells.iter_mut().zip(&self.cell_inverses).enumerate() {
+            let shared = self.clusters.of(place).map_or([0.0; N], |cluster| coarse[cluster]);
+            *cell = std::array::from_fn(|k| cell[k] * inverse + shared[k]);
         }
         for (place, tie) in self.ground.ties.iter().rev() {
             let moved = std::mem::replace(&mut cells[*place], [0.0; N]);
@@ -76,20 +133,32 @@ impl Solver {
                 cells[at] = std::array::from_fn(|k| cells[at][k] - by * moved[k]);
             }
         }
-        for k in 0..N {
-            let lane = Vector::from_iterator(dense.len(), dense.iter().map(|lanes| lanes[k]));
-            dense.iter_mut().zip(&self.dense.solve(&lane)).for_each(|(out, &value)| out[k] = value);
-        }
     }
 
-    /// Solves for random targets. They reach the weakest directions, which a score may all but miss.
-    pub fn explore(&self, system: &System, workers: &Workers) -> Result<Solution<1>> {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
-        let mut targets = vec![[0.0]; system.layout.slots()];
-        for (place, diagonal) in system.reduced_diagonal.iter().enumerate() {
-            targets[system.layout.slot(place)] = [diagonal.sqrt() * random.random_range(-1.0..1.0)];
+    /// A first solve. If it goes slowly, the solver takes on clusters of cells.
+    pub fn adapt(
+        &mut self,
+        system: &System,
+        targets: &[Lanes<1>],
+        tolerance: f64,
+        workers: &Workers,
+    ) -> Result<Solution<1>> {
+        let can_cluster = matches!(system.patterns.cells, Cells::Indicators { .. });
+        if can_cluster {
+            let brisk = (-BRISK_ITERATIONS * tolerance.log10()) as usize;
+            let solution = self.iterate(system, targets, tolerance, brisk, workers)?;
+            if solution.converged {
+                return Ok(solution);
+            }
+            let moving = self.ground.moving(system);
+            *self = Self::new(
+                system,
+                self.ground.clone(),
+                Clusters::new(system, |cell| moving[cell]),
+                workers,
+            )?;
         }
-        self.solve(system, &targets, EXPLORING_TOLERANCE, workers)
+        self.solve(system, targets, tolerance, workers)
     }
 
     /// Solves for `targets`, over slots, until the error is `tolerance` times the solution, both in
@@ -99,6 +168,23 @@ impl Solver {
         system: &System,
         targets: &[Lanes<N>],
         tolerance: f64,
+        workers: &Workers,
+    ) -> Result<Solution<N>> {
+        self.iterate(
+            system,
+            targets,
+            tolerance,
+            SPARE_ITERATIONS + 2 * system.layout.places(),
+            workers,
+        )
+    }
+
+    fn iterate<const N: usize>(
+        &self,
+        system: &System,
+        targets: &[Lanes<N>],
+        tolerance: f64,
+        iterations: usize,
         workers: &Workers,
     ) -> Result<Solution<N>> {
         let layout = system.layout;
@@ -117,7 +203,7 @@ impl Solver {
         // The steps' lengths add up to about the inverse of the least eigenvalue that they have met.
         let mut travelled = [0.0; N];
         let mut converged = false;
-        for _ in 0..SPARE_ITERATIONS + 2 * layout.places() {
+        for _ in 0..iterations {
             let error = |k: usize| size[k] * self.slack.max(travelled[k]);
             let open: [bool; N] = std::array::from_fn(|k| error(k) > tolerance.powi(2) * energy[k]);
             if !open.contains(&true) {
@@ -158,4 +244,14 @@ fn add_multiple<const N: usize>(factors: Lanes<N>, values: &[Lanes<N>], out: &mu
 
 fn dot<const N: usize>(a: &[Lanes<N>], b: &[Lanes<N>]) -> Lanes<N> {
     a.iter().zip(b).fold([0.0; N], |sum, (a, b)| std::array::from_fn(|k| sum[k] + a[k] * b[k]))
+}
+
+/// Random targets reach the weakest directions, which a score may all but miss.
+pub fn random_targets(system: &System) -> Vec<Lanes<1>> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+    let mut targets = vec![[0.0]; system.layout.slots()];
+    for (place, diagonal) in system.reduced_diagonal.iter().enumerate() {
+        targets[system.layout.slot(place)] = [diagonal.sqrt() * random.random_range(-1.0..1.0)];
+    }
+    targets
 }

@@ -31,7 +31,7 @@ pub struct System<'s> {
     /// The diagonal of the other cells, once the levels are eliminated.
     pub reduced_diagonal: Vec<f64>,
     /// What was added to the diagonal of some other cells.
-    ridge: Vec<(usize, f64)>,
+    pub ridge: Vec<(usize, f64)>,
     /// Whether no level has a negative curvature.
     pub is_convex: bool,
 }

@@ -4,7 +4,8 @@
 use std::ops::Range;
 
 use super::analysis::{Analysis, analyse};
-use super::elimination::{Combination, collect_terms};
+use super::elimination::Combination;
+use super::reduced::{Reduced, sum_of};
 use super::solver::Solver;
 use super::start::Origin;
 use super::system::System;
@@ -12,7 +13,6 @@ use crate::design::{Block, Design};
 use crate::inference::Clusters;
 use crate::kernels::scatter::scatter;
 use crate::kernels::vector::apply;
-use crate::linalg::Cholesky;
 use crate::objective::{Objective, RowReader};
 use crate::parallel::{Cost, blocks_of};
 use crate::{Error, Matrix, Result, Vector, Workers};
@@ -216,11 +216,11 @@ impl Inverse<'_, '_> {
         let places = self.system.layout.places();
         let mut variances = Vec::with_capacity(count);
         if places <= MOST_INVERTED && places.pow(3) / 8 < self.work(count) {
-            let reduced = Reduced::new(self.system, &analysis.redundancy.ground.held, workers)?;
+            let reduced = Reduced::new(self.system, &analysis.redundancy.held, workers)?;
             workers.fold(
                 &blocks_of(0..count),
                 Cost { per_row: 2000, merged: 0 },
-                || vec![f64::NAN; reduced.levels.len()],
+                || vec![f64::NAN; self.system.layout.levels.len()],
                 |known, blocks| {
                     let targets = blocks.iter().flat_map(|span| targets(span.clone()));
                     Ok(targets.map(|target| reduced.variance(&target, known)).collect::<Vec<_>>())
@@ -237,94 +237,5 @@ impl Inverse<'_, '_> {
             return Ok(None);
         }
         Ok(Some(Matrix::from_vec(count, 1, variances)))
-    }
-}
-
-fn sum_of(weights: &[(usize, f64)], values: &[f64]) -> f64 {
-    weights.iter().map(|&(at, weight)| weight * values[at]).sum()
-}
-
-/// The information of the places once the levels are eliminated, inverted.
-struct Reduced<'r> {
-    system: &'r System<'r>,
-    inverse: Matrix,
-    /// The weighted mean of each level's rows, over places.
-    levels: Vec<Combination>,
-}
-
-impl<'r> Reduced<'r> {
-    fn new(system: &'r System<'r>, held: &[bool], workers: &Workers) -> Result<Self> {
-        let (layout, patterns) = (system.layout, system.patterns);
-        let (cells, places) = (layout.cells, layout.places());
-        let mut matrix = Matrix::zeros(places, places);
-        let (mut levels, mut row) = (Vec::new(), Vec::new());
-        for run in 0..patterns.runs() {
-            workers.poll()?;
-            let mut sums = Vec::new();
-            for (pattern, weight) in system.weighted(run).filter(|pair| pair.1 != 0.0) {
-                row.clear();
-                patterns.for_each(pattern, |place, value| row.push((place, value)));
-                add_square(weight, &row, &mut matrix);
-                sums.extend(row.iter().map(|&(place, value)| (place, weight * value)));
-            }
-            if let Some(&inverse) = system.level_inverses.get(run) {
-                sums.extend(
-                    (cells..)
-                        .zip(system.margins.of_slot(layout.levels.start + run).iter().copied()),
-                );
-                collect_terms(&mut sums);
-                add_square(-inverse, &sums, &mut matrix);
-                levels.push(sums.iter().map(|&(place, sum)| (place, sum * inverse)).collect());
-            }
-        }
-        for cell in 0..cells {
-            (cells..)
-                .zip(system.margins.of_slot(layout.slot(cell)))
-                .for_each(|(j, by)| matrix[(cell, j)] += by);
-        }
-        let mut corner = matrix.view_mut((cells, cells), (layout.dense, layout.dense));
-        corner += &system.corner;
-        let factor = Cholesky::new(&matrix, held, 0.0, workers)?;
-        matrix.fill_with_identity();
-        Ok(Self { system, inverse: factor.inverse_in(&matrix, workers)?.1, levels })
-    }
-
-    fn product(&self, left: &[(usize, f64)], right: &[(usize, f64)]) -> f64 {
-        let column = |place: usize| &self.inverse.as_slice()[place * self.inverse.nrows()..];
-        left.iter().map(|&(place, weight)| weight * sum_of(right, column(place))).sum()
-    }
-
-    /// `known` keeps the variance of each level's mean, once it has been needed.
-    fn variance(&self, target: &[(usize, f64)], known: &mut [f64]) -> f64 {
-        let layout = self.system.layout;
-        let (mut levels, mut places) = (Vec::new(), Vec::new());
-        for &(slot, weight) in target {
-            if layout.levels.contains(&slot) {
-                levels.push((slot - layout.levels.start, weight));
-            } else {
-                places.push((layout.place(slot), weight));
-            }
-        }
-        let mut variance = self.product(&places, &places);
-        for (k, &(level, weight)) in levels.iter().enumerate() {
-            let mean = &self.levels[level];
-            if known[level].is_nan() {
-                known[level] = self.system.level_inverses[level] + self.product(mean, mean);
-            }
-            variance += weight * (weight * known[level] - 2.0 * self.product(&places, mean));
-            for &(other, by) in &levels[..k] {
-                variance += 2.0 * weight * by * self.product(&self.levels[other], mean);
-            }
-        }
-        variance
-    }
-}
-
-/// Adds to the upper triangle. The terms are in increasing order.
-fn add_square(weight: f64, terms: &[(usize, f64)], matrix: &mut Matrix) {
-    let height = matrix.nrows();
-    for (k, &(later, by)) in terms.iter().enumerate() {
-        let column = &mut matrix.as_mut_slice()[later * height..];
-        terms[..=k].iter().for_each(|&(earlier, value)| column[earlier] += weight * by * value);
     }
 }
