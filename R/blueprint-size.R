@@ -10,11 +10,13 @@ max_tabled_cells <- 1e6
 # With more rare columns than these, a fit is faster without that matrix.
 least_rare_columns <- 1000
 least_sparse_columns <- 2000
+# With this many, a named method is faster if it leaves alone those that a row lacks.
+least_lazy_columns <- 200
 
 check_column_count <- function(
   columns,
   widest,
-  purpose = "this fit",
+  purpose = "a dense fit",
   limit = max_columns,
   advice = NULL
 ) {
@@ -83,14 +85,10 @@ with_checked_size <- function(blueprint, variables, categorical, codings, rows) 
   blueprint
 }
 
-# Whether a fit is better off without a matrix of columns by columns.
-has_rare_columns <- function(blueprint, frame) {
-  columns <- length(blueprint$column_names)
+rare_column_count <- function(blueprint, frame) {
   x <- if (is.null(blueprint$labels)) frame$variables[[1]]
   # As in Rust, a column that fills a third of the rows counts as dense.
-  rare <- if (is_sparse(x)) sum(3 * diff(x@p) <= nrow(x)) else blueprint$rare_columns %||% 0
-  least <- if (is.null(x)) least_rare_columns else least_sparse_columns
-  rare > least && columns - rare <= min(rare / 4, max_columns / 10) && columns < row_count(frame)
+  if (is_sparse(x)) sum(3 * diff(x@p) <= nrow(x)) else blueprint$rare_columns %||% 0
 }
 
 widest_term <- function(blueprint) {
@@ -101,10 +99,11 @@ widest_term <- function(blueprint) {
   }
 }
 
-# For a fit that forms a matrix of columns by columns.
-check_dense_size <- function(blueprint, frame) {
+# For a fit that forms a matrix of columns by columns. `model` names one that always does.
+check_dense_size <- function(blueprint, frame, model = NULL) {
   columns <- length(blueprint$column_names)
   advice <- if (columns >= row_count(frame)) " With more columns than rows, give a `penalty`."
-  check_column_count(columns, widest_term(blueprint), advice = advice)
+  purpose <- if (is.null(model)) "a dense fit" else paste("this fit of the model", quoted(model))
+  check_column_count(columns, widest_term(blueprint), purpose, advice = advice)
   check_cell_count(blueprint$summed_cells %||% 0, widest_term(blueprint), max_summed_cells)
 }

@@ -9,6 +9,7 @@
 #   rare_columns    how many columns are indicators, or their products, that are kept by cell
 #   summed_cells    how many cells those and other contrasts are summed in
 #   wide            whether the fit forms no matrix of columns by columns
+#   lazy            whether a named method's steps may leave alone the columns that a row lacks
 
 # Which variables enter which terms, before any row is read.
 formula_parts <- function(terms) {
@@ -98,7 +99,7 @@ used_levels <- function(frame, i) {
   if (is.logical(x)) {
     return(c("FALSE", "TRUE"))
   }
-  levels <- levels(x)[frame$present[[i]]]
+  levels <- if (all(frame$present[[i]])) levels(x) else levels(x)[frame$present[[i]]]
   if (i %in% frame$text) {
     levels <- unique(levels)
   }
@@ -189,6 +190,7 @@ core_design <- function(frame, blueprint) {
     part_full = blueprint$part_full,
     intercept = blueprint$intercept,
     wide = blueprint$wide,
+    lazy = blueprint$lazy,
     count = frame$count,
     rows = frame$rows
   )

@@ -59,6 +59,12 @@ rust_ergm_fit <- function(model, request, session) .Call(wrap__rust_ergm_fit, mo
 
 rust_ergm_simulate <- function(model, request, session) .Call(wrap__rust_ergm_simulate, model, request, session)
 
+rust_lazy_procedure <- function(problem, plan, session) .Call(wrap__rust_lazy_procedure, problem, plan, session)
+
+rust_rare_moments <- function(problem, session) .Call(wrap__rust_rare_moments, problem, session)
+
+rust_misfit <- function(problem, coefficients, session) .Call(wrap__rust_misfit, problem, coefficients, session)
+
 rust_infinite_cells <- function(problem, session) .Call(wrap__rust_infinite_cells, problem, session)
 
 rust_fit_wide <- function(problem, settings, session) .Call(wrap__rust_fit_wide, problem, settings, session)

@@ -9,22 +9,28 @@ is_wide <- function(design) isTRUE(design$wide)
 
 # Settles whether the model takes the wide route, which only a loss that adds over rows has.
 routed_blueprint <- function(blueprint, problem, frame, procedure, control, by_rows = TRUE) {
-  if (!is.null(procedure) && is.null(procedure$method)) {
+  is_named <- !is.null(procedure)
+  if (is_named && is.null(procedure$method)) {
     return(blueprint)
   }
   columns <- length(blueprint$column_names)
-  is_named <- !is.null(procedure)
-  blueprint$wide <- by_rows &&
-    has_rare_columns(blueprint, frame) &&
-    (!is_named || columns > max_columns)
+  rare <- if (by_rows) rare_column_count(blueprint, frame) else 0
+  if (is_named) {
+    blueprint$lazy <- rare >= least_lazy_columns && rare >= columns / 2
+    blueprint$wide <- blueprint$lazy && columns > max_columns
+  } else {
+    least <- if (is.null(blueprint$labels)) least_sparse_columns else least_rare_columns
+    few_dense <- columns - rare <= min(rare / 4, max_columns / 10)
+    blueprint$wide <- rare > least && few_dense && columns < row_count(frame)
+  }
   if (!blueprint$wide) {
-    check_dense_size(blueprint, frame)
+    check_dense_size(blueprint, frame, if (!by_rows) problem$family$family)
   }
-  reaches_limit <- any(problem$response$summary$range == 0:1)
-  if (!blueprint$wide || is_named || is.null(blueprint$labels) || !reaches_limit) {
-    return(blueprint)
+  may_escape <- blueprint$wide && !is_named && any(problem$response$summary$range == 0:1)
+  if (may_escape && !is.null(blueprint$labels)) {
+    blueprint <- with_finite_baselines(blueprint, problem, frame, control)
   }
-  with_finite_baselines(blueprint, problem, frame, control)
+  blueprint
 }
 
 # Measured from an infinite level, all others would be infinite too.

@@ -17,6 +17,13 @@
 #' standard errors are `Inf`. If a factor's first level is among them, its first finite level
 #' becomes the baseline. Degrees of freedom count all rows and levels, as in [glm()].
 #'
+#' @section Named methods:
+#' With 200 or more rare columns, a step of `"explicit"`, `"implicit"`, `"asgd"` or `"ai-sgd"` costs
+#' only the row's entries, also with a ridge that treats those columns alike. With
+#' `sgd_control(standardize = FALSE)` so does one of `"adagrad"`, or of a last iterate with a lasso.
+#' The iterates are those of the dense matrix. Up to 10,000 columns every method runs, with its
+#' usual variance. Beyond that only these do, and they have no variance and no certificate.
+#'
 #' @param object,x A fit of class `sgd_wide`, or for `print()` its summary.
 #' @param parm `NULL`, or the names or numbers of the coefficients wanted.
 #' @param type A string. For `predict()`, as in [predict.sgd_fit()]. Otherwise `NULL` or the type of
@@ -54,6 +61,9 @@ shown_columns <- function(fit) {
 narrowed_fit <- function(fit, chosen, covariance = NULL) {
   fit$coefficients <- fit$coefficients[chosen]
   fit$trace$path <- fit$trace$path[chosen, , drop = FALSE]
+  if (!is.null(fit$procedure)) {
+    fit$procedure$scaling <- lapply(fit$procedure$scaling, `[`, chosen)
+  }
   fit$blueprint$assign <- fit$blueprint$assign[chosen]
   fit["unscaled"] <- list(if (!is.null(covariance)) covariance / max(fit$dispersion, 1e-300))
   without_subclass(fit)
@@ -114,7 +124,7 @@ summary.sgd_wide <- function(
     object$dispersion <- dispersion
   }
   shown <- if (is.null(parm)) shown_columns(object) else unique(chosen_coefficients(object, parm))
-  covariance <- chosen_covariance(object, shown, type, cluster)
+  covariance <- if (is.null(object$procedure)) chosen_covariance(object, shown, type, cluster)
   summary <- summary(narrowed_fit(object, shown, covariance), dispersion = dispersion, ...)
   summary$type <- type
   summary$df[3] <- length(object$coefficients)
@@ -171,7 +181,11 @@ plot.sgd_wide <- function(
     chosen <- seq_len(most_shown_of_matrix)
   }
   chosen <- setdiff(chosen, x$wide$undetermined)
-  narrowed <- narrowed_fit(x, chosen, chosen_covariance(x, chosen, type, cluster))
+  narrowed <- narrowed_fit(
+    x,
+    chosen,
+    if (is.null(x$procedure)) chosen_covariance(x, chosen, type, cluster)
+  )
   plot(narrowed, which, if (!is.null(parm)) seq_along(chosen), level, ...)
   invisible(x)
 }

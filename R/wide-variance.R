@@ -39,6 +39,7 @@ wide_variance_type <- function(type, cluster) {
 }
 
 chosen_covariance <- function(fit, chosen, type, cluster) {
+  check_is_optimum(fit)
   type <- wide_variance_type(type, cluster)
   covered <- match(chosen, fit$wide$covered)
   covariance <- if (type == "model" && !anyNA(covered)) {
@@ -88,7 +89,10 @@ chosen_errors <- function(fit, chosen, type, cluster) {
   replace(errors, is.na(fit$coefficients[chosen]), NA)
 }
 
+check_is_optimum <- function(fit) if (!is.null(fit$procedure)) check_has_variance(fit)
+
 ask_wide <- function(fit, question, problem = fit_problem(fit)) {
+  check_is_optimum(fit)
   question$coefficients <- replace(fit$coefficients, is.na(fit$coefficients), 0)
   answer <- call_on_problem(rust_wide_answer, problem, question, control = fit$control)
   if (is.null(answer) && is.null(question$design)) {
@@ -136,6 +140,9 @@ as_dense_fit <- function(fit) {
 
 # Before the rows go: the whole variance where it is within reach, and else that of a summary.
 with_lasting_variance <- function(fit) {
+  if (!is.null(fit$procedure)) {
+    return(fit)
+  }
   dense <- as_dense_fit(fit)
   if (!is.null(dense)) {
     return(`class<-`(dense, class(fit)))

@@ -114,6 +114,15 @@ standard errors are \code{Inf}. If a factor's first level is among them, its fir
 becomes the baseline. Degrees of freedom count all rows and levels, as in \code{\link[=glm]{glm()}}.
 }
 
+\section{Named methods}{
+
+With 200 or more rare columns, a step of \code{"explicit"}, \code{"implicit"}, \code{"asgd"} or \code{"ai-sgd"} costs
+only the row's entries, also with a ridge that treats those columns alike. With
+\code{sgd_control(standardize = FALSE)} so does one of \code{"adagrad"}, or of a last iterate with a lasso.
+The iterates are those of the dense matrix. Up to 10,000 columns every method runs, with its
+usual variance. Beyond that only these do, and they have no variance and no certificate.
+}
+
 \examples{
 visits <- data.frame(person = gl(2000, 10), dose = runif(20000))
 visits$count <- rpois(20000, exp(1 + 0.5 * visits$dose + rnorm(2000, sd = 0.3)[visits$person]))

@@ -28,6 +28,31 @@ test_that("every family gives glm()'s fit with one, two or three factors", {
   check(positive ~ x + a + b, quasi(power(1 / 3), "mu"))
 })
 
+test_that("the other losses that add over rows agree with their dense fits", {
+  table$spread <- rnbinom(2500, 3, mu = table$count + 1)
+  cases <- list(
+    list(spread ~ x + a + b, "negbin"),
+    list(count * w ~ x + a + b, model_tweedie(1.5)),
+    list(normal ~ x + a + b, model_huber())
+  )
+  for (case in cases) {
+    fit <- wide_fit(case[[1]], table, case[[2]])
+    dense <- sgd(case[[1]], table, case[[2]])
+    expect_true(fit$converged)
+    expect_lt(gap_to(coef(fit), dense), 0.01)
+    for (type in c("model", "robust")) {
+      for (parm in list("x", c("a9", "b2"))) {
+        expect_equal(
+          confint(fit, parm, type = type),
+          confint(dense, parm, type = type),
+          tolerance = 1e-3
+        )
+      }
+    }
+    expect_equal(vcov(fit), vcov(dense), tolerance = 2e-3)
+  }
+})
+
 test_that("formulas of every shape give glm()'s columns", {
   table$half <- table$x > 0
   table$grade <- cut(table$w, 6, ordered_result = TRUE)

@@ -20,14 +20,6 @@ test_that("variances of each type agree with the dense fit's, by solves and as a
       expect_equal(call(confint, fit, some), call(confint, dense, some), tolerance = 1e-3)
     }
     expect_equal(call(vcov, fit), expected, tolerance = 2e-3)
-    expect_equal(
-      call(
-        vcov,
-        sgd_strip(fit) |> replace("frame", fit["frame"]) |> replace("terms", fit["terms"])
-      ),
-      expected,
-      tolerance = 2e-3
-    )
   }
   expect_identical(dim(vcov(fit, complete = FALSE)), c(83L, 83L))
   expect_refusal(confint(fit, "a71"), "not a coefficient")

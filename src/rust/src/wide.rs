@@ -3,10 +3,12 @@
 use extendr_api::prelude::*;
 
 use implicitsgd_core::inference::Clusters;
-use implicitsgd_core::wide::{Question, answer, fit_wide, infinite_cells};
+use implicitsgd_core::wide::{
+    Question, RareMoments, answer, fit_wide, infinite_cells, misfit, rare_moments, run_lazily,
+};
 
 use crate::borrow::{Fields, integers, reals};
-use crate::{inputs, model, outputs, with_objective};
+use crate::{inputs, model, outputs, procedure, with_objective};
 
 fn signs(signs: &[i8]) -> Robj {
     signs.iter().map(|&sign| i32::from(sign)).collect_robj()
@@ -67,8 +69,35 @@ fn rust_sparse_flaws(matrix: Robj) -> Robj {
     inputs::compressed(&matrix).flaws().map_or_else(Robj::default, |flaws| outputs::reals(&flaws))
 }
 
+#[extendr]
+fn rust_lazy_procedure(problem: List, plan: List, session: List) -> Robj {
+    with_objective(&problem, &session, |objective, workers| {
+        let run = run_lazily(objective, &procedure::plan(&plan), workers)?;
+        Ok(run.map_or_else(Robj::default, procedure::run))
+    })
+}
+
+#[extendr]
+fn rust_rare_moments(problem: List, session: List) -> Robj {
+    with_objective(&problem, &session, |objective, workers| {
+        let RareMoments { means, spreads, shares } = rare_moments(objective, workers)?;
+        Ok(list!(means = means, spreads = spreads, shares = shares).into())
+    })
+}
+
+#[extendr]
+fn rust_misfit(problem: List, coefficients: Robj, session: List) -> Robj {
+    with_objective(&problem, &session, |objective, workers| {
+        let [deviance, pearson] = misfit(&objective, reals(&coefficients), workers)?;
+        Ok(list!(deviance = deviance, pearson = pearson).into())
+    })
+}
+
 extendr_module! {
     mod wide;
+    fn rust_lazy_procedure;
+    fn rust_rare_moments;
+    fn rust_misfit;
     fn rust_infinite_cells;
     fn rust_fit_wide;
     fn rust_wide_answer;

@@ -60,7 +60,12 @@ pub fn analyse<T>(
         let weights = infinite.any().then(|| infinite.weights(&objective, workers)).transpose()?;
         let weights = weights.as_deref().map(Column::Real).or(objective.response.weights);
         let response = &Response { weights, ..objective.response.clone() };
-        let finite = &Objective { design: design.clone(), response, loss: objective.loss };
+        let masked = infinite.any().then(|| Objective {
+            design: design.clone(),
+            response,
+            loss: objective.loss,
+        });
+        let finite = masked.as_ref().unwrap_or(&objective);
         let patterns = &Patterns::new(design, layout, workers)?;
         let reader = Reader { objective: finite, layout, patterns };
         let (theta, totals) = first_point(reader, origin, workers)?;

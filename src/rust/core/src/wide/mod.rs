@@ -11,6 +11,7 @@ mod elimination;
 mod fit;
 mod infinite;
 mod layout;
+mod lazy;
 mod pass;
 mod patterns;
 mod reduced;
@@ -21,4 +22,5 @@ mod system;
 mod variance;
 
 pub use fit::{WideFit, fit_wide, infinite_cells};
+pub use lazy::{RareMoments, misfit, rare_moments, run_lazily};
 pub use variance::{Question, answer};

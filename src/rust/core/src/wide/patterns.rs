@@ -106,16 +106,48 @@ impl Patterns {
 
     /// Calls `visit(place, value)` for each of a pattern's cells.
     #[inline(always)]
-    pub fn for_each(&self, pattern: usize, mut visit: impl FnMut(usize, f64)) {
+    pub fn for_each(&self, pattern: usize, visit: impl FnMut(usize, f64)) {
         match &self.cells {
-            Cells::Indicators { width: 1, places } => visit(places[pattern] as usize, 1.0),
+            Cells::Indicators { width: 1, places } => {
+                places.as_chunks::<1>().0.visit(pattern, visit)
+            }
             Cells::Indicators { width, places } => {
-                places[pattern * width..][..*width].iter().for_each(|&at| visit(at as usize, 1.0));
+                (*width, places.as_slice()).visit(pattern, visit)
             }
-            Cells::Valued(table) => {
-                let (places, values) = table.row(pattern);
-                places.iter().zip(values).for_each(|(&at, &value)| visit(at as usize, value));
-            }
+            Cells::Valued(table) => table.as_ref().visit(pattern, visit),
+        }
+    }
+}
+
+/// One way to store the cells, so that a hot loop can be compiled for each.
+pub trait Storage: Copy {
+    fn visit(self, pattern: usize, visit: impl FnMut(usize, f64));
+}
+
+impl<const WIDTH: usize> Storage for &[[u32; WIDTH]] {
+    #[inline(always)]
+    fn visit(self, pattern: usize, mut visit: impl FnMut(usize, f64)) {
+        for place in self[pattern] {
+            visit(place as usize, 1.0);
+        }
+    }
+}
+
+impl Storage for (usize, &[u32]) {
+    #[inline(always)]
+    fn visit(self, pattern: usize, mut visit: impl FnMut(usize, f64)) {
+        for &place in &self.1[pattern * self.0..][..self.0] {
+            visit(place as usize, 1.0);
+        }
+    }
+}
+
+impl Storage for &SparseRows {
+    #[inline(always)]
+    fn visit(self, pattern: usize, mut visit: impl FnMut(usize, f64)) {
+        let (places, values) = self.row(pattern);
+        for (&place, &value) in places.iter().zip(values) {
+            visit(place as usize, value);
         }
     }
 }

@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use super::clusters::Clusters;
 use super::elimination::{CANCELLED, Combination, free_cells};
 use super::patterns::Cells;
-use super::solver::{EXPLORING_TOLERANCE, Ground, Solver, random_targets};
+use super::solver::{EXPLORING_TOLERANCE, Ground, Solution, Solver, random_targets};
 use super::system::{Lanes, System, inverse};
 use crate::kernels::vector::dot;
 use crate::linalg::Cholesky;
@@ -19,7 +19,9 @@ use crate::{Matrix, Result, Vector, Workers};
 /// A dense column with less than this share of its squares left is redundant. Cross-products
 /// cannot tell much less from nothing.
 const REDUNDANT_SHARE: f64 = 1e-11;
-const REGRESSION_TOLERANCE: f64 = 1e-7;
+/// The first of each pair is enough to show that nothing is redundant, which is the usual case.
+const REGRESSION_TOLERANCES: [f64; 2] = [1e-3, 1e-7];
+const PROBE_TOLERANCES: [f64; 2] = [1e-8, 1e-11];
 /// For the vectors whose pattern of zeros matters.
 const FINE_TOLERANCE: f64 = 1e-13;
 /// A probe's entries begin at about one. Those that end above this have not been solved away.
@@ -142,11 +144,16 @@ fn probe(
         scales.iter().map(|scale| [scale * random.random_range(-1.0..1.0)]).collect();
     let image = system.multiply(&start, None, workers)?.places;
     let targets = layout.in_slots(&image, &vec![[0.0]; layout.levels.len()]);
-    let solved = Solver::new(system, ground(system, held, ties), Clusters::default(), workers)?
-        .adapt(system, &targets, 1e-11, workers)?;
-    let left =
-        (0..layout.cells).map(|cell| (cell, start[cell][0] - solved.values[layout.slot(cell)][0]));
-    Ok(left.filter(|&(cell, value)| value.abs() > PROBE_NOISE * scales[cell]).collect())
+    let mut solver = Solver::new(system, ground(system, held, ties), Clusters::default(), workers)?;
+    let left_by = |solved: Solution<1>| -> Combination {
+        let left = (0..layout.cells)
+            .map(|cell| (cell, start[cell][0] - solved.values[layout.slot(cell)][0]));
+        left.filter(|&(cell, value)| value.abs() > PROBE_NOISE * scales[cell]).collect()
+    };
+    if left_by(solver.adapt(system, &targets, PROBE_TOLERANCES[0], workers)?).is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(left_by(solver.solve(system, &targets, PROBE_TOLERANCES[1], workers)?))
 }
 
 /// Completes combinations of cells by the levels that make up for them, and adds the empty levels.
@@ -191,14 +198,28 @@ impl Redundancy {
         let layout = system.layout;
         let (cells, first_dense) = (layout.cells, layout.slots() - layout.dense);
         let solver = &self.of_cells;
-        let mut left = left_of_dense(system, solver, workers)?;
         let mut excluded: Vec<_> =
             (0..layout.dense).map(|j| !layout.is_unknown(cells + j)).collect();
         let limit = |j: usize| floors[j].max(REDUNDANT_SHARE * system.corner[(j, j)]);
-        left.fill_lower_triangle_with_upper_triangle();
+        let [rough, fine] = REGRESSION_TOLERANCES;
+        let mut left = left_of_dense(system, solver, rough, workers)?;
+        // What is left of a column only shrinks as the solves go on.
+        let settled: Vec<_> =
+            (0..layout.dense).map(|j| excluded[j] || left[(j, j)] <= limit(j)).collect();
+        let factor = Cholesky::new(&left, &settled, 0.0, workers)?;
+        let is_clear = |j: usize| {
+            let parts = factor
+                .residual_direction(j)
+                .component_mul(&system.corner.diagonal().map(f64::sqrt));
+            settled[j] || factor.pivot(j) > limit(j) + 100.0 * (rough * parts.abs().sum()).powi(2)
+        };
+        if !(0..layout.dense).all(is_clear) {
+            left = left_of_dense(system, solver, fine, workers)?;
+        }
         let mut factor = Cholesky::new(&left, &excluded, 0.0, workers)?;
         for j in (0..layout.dense).filter(|&j| layout.is_unknown(cells + j)) {
-            self.held[cells + j] = factor.pivot(j) <= limit(j);
+            let pivot = if settled[j] { left[(j, j)] } else { factor.pivot(j) };
+            self.held[cells + j] = pivot <= limit(j);
             if !self.held[cells + j] {
                 continue;
             }
@@ -210,7 +231,11 @@ impl Redundancy {
                 self.basis.push(vec![(first_dense + j, 1.0)]);
                 continue;
             }
-            let direction = factor.residual_direction(j);
+            let direction = if settled[j] {
+                Vector::from_fn(layout.dense, |i, _| f64::from(i == j))
+            } else {
+                factor.residual_direction(j)
+            };
             let mut targets = vec![[0.0]; layout.slots()];
             for (slot, [target]) in targets[..first_dense].iter_mut().enumerate() {
                 *target = -dot(system.margins.of_slot(slot), direction.as_slice());
@@ -219,7 +244,7 @@ impl Redundancy {
                 solver.solve(system, &targets, FINE_TOLERANCE, workers)?.values.into_flattened();
             values[first_dense..].copy_from_slice(direction.as_slice());
             let size = |slot: usize| values[slot].abs() * magnitudes[slot];
-            let noise = (3.0 * (factor.pivot(j).max(0.0) / system.corner[(j, j)]).sqrt()).max(1e-7);
+            let noise = (3.0 * (pivot.max(0.0) / system.corner[(j, j)]).sqrt()).max(1e-7);
             let least = noise * size(first_dense + j);
             let kept = (0..values.len()).filter(|&slot| size(slot) > least);
             self.basis.push(kept.map(|slot| (slot, values[slot])).collect());
@@ -229,7 +254,12 @@ impl Redundancy {
 }
 
 /// The upper triangle of the dense columns' cross-products, after regression on all cells.
-fn left_of_dense(system: &System, solver: &Solver, workers: &Workers) -> Result<Matrix> {
+fn left_of_dense(
+    system: &System,
+    solver: &Solver,
+    tolerance: f64,
+    workers: &Workers,
+) -> Result<Matrix> {
     let layout = system.layout;
     let first_dense = layout.slots() - layout.dense;
     if layout.cells == 0 {
@@ -245,7 +275,7 @@ fn left_of_dense(system: &System, solver: &Solver, workers: &Workers) -> Result<
                 .zip(&system.margins.of_slot(slot)[first..])
                 .for_each(|(t, &m)| *t = m);
         }
-        let solution = solver.solve(system, &targets, REGRESSION_TOLERANCE, workers)?;
+        let solution = solver.solve(system, &targets, tolerance, workers)?;
         fitted_cells.push(layout.in_places(&solution.values[..first_dense]));
         for (k, j) in (first..layout.dense).take(4).enumerate() {
             let mut explained = Vector::zeros(j + 1);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulp::{Arch, Simd};
 
 use super::layout::Layout;
-use super::patterns::Patterns;
+use super::patterns::{Cells, Patterns, Storage};
 use crate::design::Margins;
 use crate::kernels::math::mul_add;
 use crate::kernels::vector::add_scaled;
@@ -240,7 +240,30 @@ fn sweep_with<S: Simd, const N: usize>(
     targets: Option<&[Lanes<N>]>,
     out: &mut Product<N>,
 ) {
-    let (layout, patterns) = (system.layout, system.patterns);
+    match &system.patterns.cells {
+        Cells::Indicators { width: 1, places } => {
+            sweep_stored::<S, N>(system, places.as_chunks::<1>().0, runs, x, targets, out)
+        }
+        Cells::Indicators { width: 2, places } => {
+            sweep_stored::<S, N>(system, places.as_chunks::<2>().0, runs, x, targets, out)
+        }
+        Cells::Indicators { width, places } => {
+            sweep_stored::<S, N>(system, (*width, places.as_slice()), runs, x, targets, out)
+        }
+        Cells::Valued(table) => sweep_stored::<S, N>(system, table.as_ref(), runs, x, targets, out),
+    }
+}
+
+#[inline(always)]
+fn sweep_stored<S: Simd, const N: usize>(
+    system: &System,
+    patterns: impl Storage,
+    runs: Range<usize>,
+    x: &[Lanes<N>],
+    targets: Option<&[Lanes<N>]>,
+    out: &mut Product<N>,
+) {
+    let layout = system.layout;
     let (cell_out, dense_out) = out.places.split_at_mut(layout.cells);
     let dense_x = &x[layout.cells..];
     for run in runs {
@@ -268,7 +291,7 @@ fn sweep_with<S: Simd, const N: usize>(
             // A row that is not in use may hold anything.
             if weight != 0.0 {
                 let predictor = pattern_dot::<S, N>(patterns, pattern, x, level);
-                patterns.for_each(
+                patterns.visit(
                     pattern,
                     #[inline(always)]
                     |place, value| {
@@ -282,12 +305,12 @@ fn sweep_with<S: Simd, const N: usize>(
 
 #[inline(always)]
 fn pattern_dot<S: Simd, const N: usize>(
-    patterns: &Patterns,
+    patterns: impl Storage,
     pattern: usize,
     x: &[Lanes<N>],
     mut sum: Lanes<N>,
 ) -> Lanes<N> {
-    patterns.for_each(
+    patterns.visit(
         pattern,
         #[inline(always)]
         |place, value| add_lanes::<S, N>(value, x[place], &mut sum),

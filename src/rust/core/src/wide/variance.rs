@@ -12,12 +12,15 @@ use super::system::System;
 use crate::design::{Block, Design};
 use crate::inference::Clusters;
 use crate::kernels::scatter::scatter;
-use crate::kernels::vector::apply;
+use crate::kernels::vector::{apply, dot};
+use crate::loss::{Derivatives, Loss, Observations, Shape};
 use crate::objective::{Objective, RowReader};
 use crate::parallel::{Cost, blocks_of};
 use crate::{Error, Matrix, Result, Vector, Workers};
 
 const TOLERANCE: f64 = 1e-5;
+/// For results whose error is the square of the solves'.
+const SQUARED_TOLERANCE: f64 = 1e-3;
 /// The most places whose information is inverted as a dense matrix.
 const MOST_INVERTED: usize = 10_000;
 /// Rough cycles beyond which a question is refused: some minutes.
@@ -42,6 +45,11 @@ pub fn answer(
     question: &Question,
     workers: &Workers,
 ) -> Result<Option<Matrix>> {
+    let inliers = Inliers(objective.loss);
+    let is_kinked =
+        matches!(question, Question::Sandwich(..)) && objective.loss.shape() == Shape::Kinked;
+    let objective =
+        Objective { loss: if is_kinked { &inliers } else { objective.loss }, ..objective };
     let found =
         analyse(objective, Origin::Given(coefficients), workers, |analysis, (theta, totals)| {
             let system = &totals.expected.ok_or(Error::NotFinite)?;
@@ -83,6 +91,31 @@ pub fn answer(
     Ok(found.flatten())
 }
 
+/// For a loss that is quadratic between its kinks: the bread of its sandwich comes from those rows.
+struct Inliers<'a>(&'a dyn Loss);
+
+impl Loss for Inliers<'_> {
+    fn shape(&self) -> Shape {
+        Shape::Canonical
+    }
+
+    fn evaluate(
+        &self,
+        rows: Observations,
+        with_deviance: bool,
+        out: &mut Derivatives,
+    ) -> Result<()> {
+        self.0.evaluate(rows, with_deviance, out)?;
+        for ((expected, &observed), &weight) in
+            out.expected.iter_mut().zip(&out.observed).zip(rows.weights)
+        {
+            // A level with no row inside gets a huge variance.
+            *expected = if observed == weight { weight } else { 1e-8 * weight };
+        }
+        Ok(())
+    }
+}
+
 /// The entries of at most a block of rows, by user column.
 fn rows_of(
     design: &Design,
@@ -116,25 +149,29 @@ impl Inverse<'_, '_> {
         columns.iter().map(|&j| self.analysis.in_slots([(j, 1.0)].into_iter())).collect()
     }
 
-    /// Calls `take` with the number of each target and the inverse information times it.
+    /// Calls `take` with the number of each target, the inverse information times it, and the
+    /// residual of that solve over places.
     fn solve_each(
         &self,
         targets: &[Combination],
+        tolerance: f64,
         workers: &Workers,
-        mut take: impl FnMut(usize, Vector),
+        mut take: impl FnMut(usize, Vector, Vec<f64>),
     ) -> Result<()> {
         for (first, four) in (0..).step_by(4).zip(targets.chunks(4)) {
             let mut lanes = vec![[0.0; 4]; self.system.layout.slots()];
             for (k, target) in four.iter().enumerate() {
                 target.iter().for_each(|&(slot, weight)| lanes[slot][k] += weight);
             }
-            let solution = self.solver.solve(self.system, &lanes, TOLERANCE, workers)?;
-            let value = |value: f64| if solution.converged { value } else { f64::NAN };
+            let solution = self.solver.solve(self.system, &lanes, tolerance, workers)?;
             for k in 0..four.len() {
-                take(
-                    first + k,
-                    Vector::from_iterator(lanes.len(), solution.values.iter().map(|v| value(v[k]))),
-                );
+                let lane = |values: &[[f64; 4]]| -> Vec<f64> {
+                    values
+                        .iter()
+                        .map(|lanes| if solution.converged { lanes[k] } else { f64::NAN })
+                        .collect()
+                };
+                take(first + k, lane(&solution.values).into(), lane(&solution.residual));
             }
         }
         Ok(())
@@ -143,12 +180,15 @@ impl Inverse<'_, '_> {
     pub fn covariance(&self, columns: &[usize], workers: &Workers) -> Result<Matrix> {
         let targets = self.of_columns(columns);
         let mut covariance = Matrix::zeros(columns.len(), columns.len());
-        self.solve_each(&targets, workers, |k, solved| {
-            for (j, target) in targets.iter().enumerate() {
-                covariance[(j, k)] = sum_of(target, solved.as_slice());
+        let mut earlier = Vec::new();
+        self.solve_each(&targets, SQUARED_TOLERANCE, workers, |k, solved, residual| {
+            earlier.push(self.system.layout.in_places(solved.as_slice()));
+            for (j, other) in earlier.iter().enumerate() {
+                covariance[(j, k)] = sum_of(&targets[j], solved.as_slice()) + dot(other, &residual);
             }
         })?;
-        Ok((covariance.transpose() + covariance) / 2.0)
+        covariance.fill_lower_triangle_with_upper_triangle();
+        Ok(covariance)
     }
 
     fn sandwich(
@@ -160,7 +200,9 @@ impl Inverse<'_, '_> {
     ) -> Result<Matrix> {
         let (objective, count) = (self.analysis.reader.objective, columns.len());
         let mut bread = Vec::new();
-        self.solve_each(&self.of_columns(columns), workers, |_, solved| bread.push(solved))?;
+        self.solve_each(&self.of_columns(columns), TOLERANCE, workers, |_, solved, _| {
+            bread.push(solved)
+        })?;
         let mut variance = Matrix::zeros(count, count);
         let mut sums = Matrix::zeros(clusters.map_or(0, |clusters| clusters.count), count);
         workers.begin_pass();
@@ -229,7 +271,7 @@ impl Inverse<'_, '_> {
             )?;
         } else if self.work(count) <= MOST_WORK {
             for targets in blocks_of(0..count).into_iter().map(targets) {
-                self.solve_each(&targets, workers, |k, solved| {
+                self.solve_each(&targets, SQUARED_TOLERANCE, workers, |k, solved, _| {
                     variances.push(sum_of(&targets[k], solved.as_slice()))
                 })?;
             }
