@@ -73,7 +73,8 @@ why_no_variance <- function(fit) {
   if (isTRUE(fit$procedure$penalty$alpha > 0)) {
     "A lasso has no valid Wald errors: its estimates are biased towards zero, and not normal."
   } else {
-    "There are no standard errors: the rows are too few, or leave some coefficients open."
+    fit$no_variance %||%
+      "There are no standard errors: the rows are too few, or leave some coefficients open."
   }
 }
 

@@ -108,6 +108,9 @@ with_huber_variance <- function(result, squares, family, residuals) {
   spread <- if (count > rank) sum(pmin(residuals^2, corner^2)) / (count - rank) else NaN
   family$inside <- inside
   result$fields$scale <- family$scale
+  if (!is.null(squares$fields$wide)) {
+    result$fields$wide$covariance <- squares$fields$wide$covariance / inside
+  }
   replace_fields(
     result,
     family = family,

@@ -41,7 +41,7 @@ run_pilot <- function(problem, frame, standard, names, control) {
   count <- max(pilot_rows, pilot_rows_per_column * length(names))
   while (2 * count < row_count(problem$design)) {
     sample <- sample_problem(problem, count)
-    spreads <- call_on_problem(rust_moments, sample, control = control)$spreads
+    spreads <- column_moments(sample, control)$spreads
     if (isTRUE(all(spreads <= 1.5 * standard$spreads & standard$spreads <= 1.5 * spreads))) {
       fit <- tryCatch(run_fit(sample, names, NULL, control), sgd_error = function(error) NULL)
       if (identical(fit$outcome, "converged") && all(fit$aliased == (standard$factors == 0))) {

@@ -5,6 +5,9 @@
 
 # The eigenvalues of the metric times the information, as they will be near the optimum.
 metric_eigenvalues <- function(method, setting) {
+  if (!is.null(setting$eigenvalues)) {
+    return(setting$eigenvalues)
+  }
   information <- setting$information
   if (method$metric == "information") {
     return(rep(1, nrow(information)))

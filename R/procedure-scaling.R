@@ -3,14 +3,14 @@
 # them for each of its `predictors` in turn.
 
 standard_scaling <- function(problem, control) {
-  moments <- call_on_problem(rust_moments, problem, control = control)
+  moments <- column_moments(problem, control)
   if (!all(is.finite(moments$spreads))) {
     raise_failure(list(failure = "not_finite"), NULL, NULL)
   }
   intercept <- problem$design$intercept
   centres <- if (intercept) replace(moments$means, 1, 0) else 0 * moments$means
   sizes <- sqrt(moments$spreads^2 + (moments$means - centres)^2)
-  list(centres = centres, factors = ifelse(sizes > 0, 1 / sizes, 0), spreads = moments$spreads)
+  c(list(centres = centres, factors = ifelse(sizes > 0, 1 / sizes, 0)), moments)
 }
 
 # The scaling that steps are taken in.

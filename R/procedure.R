@@ -2,6 +2,9 @@
 
 # The result has the fields of the default fit's, and `procedure` for the method's own variances.
 named_fit <- function(procedure, problem, frame, names, start, control) {
+  if (is_wide(problem$design)) {
+    return(wide_named_fit(procedure, problem, frame, names, start, control))
+  }
   run <- prepare_run(procedure, problem, frame, names, start, control)
   run <- take_steps(run, problem, control)
   if (!is.null(run$diverged_at)) {
@@ -33,7 +36,7 @@ take_steps <- function(run, problem, control) {
       bytes = 2^25 + sum(sizes)
     )
   )
-  result <- call_on_problem(rust_procedure, problem, plan, control = control)
+  result <- run_steps(problem, plan, control)
   run$trace <- list(
     steps = result$steps,
     path = to_user(scaling, result$path[used, , drop = FALSE])
