@@ -29,6 +29,10 @@ rust_encode <- function(values) .Call(wrap__rust_encode, values)
 
 rust_fingerprint <- function(values) .Call(wrap__rust_fingerprint, values)
 
+rust_root <- function(plan, session) .Call(wrap__rust_root, plan, session)
+
+rust_quantile <- function(values, plan, session) .Call(wrap__rust_quantile, values, plan, session)
+
 rust_resume_jump <- function() .Call(wrap__rust_resume_jump)
 
 rust_fit_coupled <- function(problem, settings, session) .Call(wrap__rust_fit_coupled, problem, settings, session)
@@ -48,6 +52,8 @@ rust_cox_rows <- function(problem, coefficients, session) .Call(wrap__rust_cox_r
 rust_cox_times <- function(problem, coefficients, columns, session) .Call(wrap__rust_cox_times, problem, coefficients, columns, session)
 
 rust_cox_scores <- function(problem, coefficients, session) .Call(wrap__rust_cox_scores, problem, coefficients, session)
+
+rust_penalized_cox_information <- function(problem, point, session) .Call(wrap__rust_penalized_cox_information, problem, point, session)
 
 rust_penalized <- function(problem, plan, session) .Call(wrap__rust_penalized, problem, plan, session)
 

@@ -1,6 +1,8 @@
-# A path travels through sgd() as the fit at its last lambda, which carries the rest in `whole_path`.
+# A path travels through sgd() as the fit at its last lambda, with the rest in `whole_path`.
 
 most_lambdas <- 10000
+# A ridge has no zeros, so all its paths together hold at most this many coefficients.
+most_ridge_values <- 2e8
 
 path_fit <- function(plan, problem, frame, names, start, control) {
   if (!is.null(control$passes)) {
@@ -8,6 +10,7 @@ path_fit <- function(plan, problem, frame, names, start, control) {
   }
   intercept <- problem$design$intercept
   folds <- assign_folds(plan, problem, frame)
+  check_path_size(plan, length(names), max(folds, 0))
   few_rows <- problem$response$summary$used_rows < length(names) - intercept
   sequence <- list(
     count = plan$count,
@@ -29,7 +32,7 @@ path_fit <- function(plan, problem, frame, names, start, control) {
   whole_path <- list(
     lambda = path$lambda,
     df = colSums(estimates$values[estimates$columns > intercept, , drop = FALSE] != 0),
-    deviance = path$deviance,
+    deviance = path$deviance + found$saturated,
     dev.ratio = pmax(1 - path$deviance / found$null_deviance, 0),
     distance = distance,
     converged = distance <= control$tolerance,
@@ -44,6 +47,21 @@ path_fit <- function(plan, problem, frame, names, start, control) {
   }
   result$fields <- list(whole_path = whole_path)
   result
+}
+
+check_path_size <- function(plan, columns, folds) {
+  lambdas <- if (length(plan$lambda) > 0) length(plan$lambda) else plan$count
+  values <- as.double(columns) * lambdas * (folds + 1)
+  if (plan$alpha == 0 && values > most_ridge_values) {
+    abort(
+      "size",
+      "This ridge path and its folds would hold ",
+      counted(values),
+      " coefficients; the limit is ",
+      counted(most_ridge_values),
+      ". Lower `lambda_count` or `folds`."
+    )
+  }
 }
 
 # Keeps what describes the model and its rows.

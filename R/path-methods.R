@@ -8,7 +8,8 @@
 #' @param lambda `NULL` for all of `path$lambda`; the string `"min"` or `"1se"`, after
 #'   cross-validation; or a numeric vector.
 #' @inheritParams predict.sgd_fit
-#' @param type A string: `"link"` or `"response"`.
+#' @param type A string: `"link"` or `"response"`. For a Cox model, these are the predictor and the
+#'   relative risk against columns of 0.
 #' @param digits A whole number of significant digits.
 #' @param which `NULL`, or a string: `"path"` for the coefficients of the standardised columns, or
 #'   `"error"` for the cross-validated error with its standard errors. `NULL` means `"error"` where

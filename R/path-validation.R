@@ -31,7 +31,7 @@ assign_folds <- function(plan, problem, frame) {
   } else {
     folds <- given_folds(folds, frame)
   }
-  weights <- response_values(problem$response, frame)$weights
+  weights <- row_weights(problem)
   if (sum(tabulate(folds[weights > 0]) > 0) < 2) {
     abort("argument", "`folds` must put the rows of positive weight in at least two folds.")
   }
@@ -59,17 +59,23 @@ given_folds <- function(folds, frame) {
 
 cross_validate <- function(found, folds, measure, problem, frame, columns, control) {
   warn_about_folds(found, control)
-  rows <- response_values(problem$response, frame)
-  rows$offsets <- rep_len(total_offset(frame), length(folds))
-  weighed <- rows$weights > 0
+  weighed <- row_weights(problem) > 0
   held_out <- split(which(weighed), folds[weighed])
-  scores <- Map(
-    function(at, path) fold_errors(path$estimates, at, rows, measure, problem, columns, control),
-    held_out,
-    found$folds[as.integer(names(held_out))]
-  )
+  paths <- found$folds[as.integer(names(held_out))]
+  weights <- drop(rowsum(row_weights(problem)[weighed], folds[weighed]))
+  by_rows <- !is_cox(problem$family) && measure != "auc"
+  scores <- if (is_cox(problem$family)) {
+    Map(function(path, weight) rbind(path$deviance / weight), paths, weights)
+  } else {
+    rows <- response_values(problem$response, frame)
+    rows$offsets <- rep_len(total_offset(frame), length(folds))
+    Map(
+      function(path, at) fold_errors(path$estimates, at, rows, measure, problem, columns, control),
+      paths,
+      held_out
+    )
+  }
   means <- do.call(rbind, lapply(scores, function(score) score[1, ]))
-  weights <- vapply(held_out, function(at) sum(rows$weights[at]), 0)
   if (measure == "auc") {
     weights <- weights[!is.na(means[, 1])]
     means <- means[!is.na(means[, 1]), , drop = FALSE]
@@ -80,7 +86,7 @@ cross_validate <- function(found, folds, measure, problem, frame, columns, contr
   weights <- weights / sum(weights)
   error <- colSums(means * weights)
   between <- colSums((means - rep(error, each = nrow(means)))^2 * weights)
-  variance <- if (sum(weighed) < 3 * length(held_out) && measure != "auc") {
+  variance <- if (sum(weighed) < 3 * length(held_out) && by_rows) {
     within <- Reduce(`+`, Map(function(score, weight) weight * score[2, ], scores, weights))
     (between + within) / (sum(weighed) - 1)
   } else {

@@ -24,6 +24,10 @@ penalized_fit <- function(penalty, problem, frame, names, start, control) {
   if (is_smooth(penalty)) with_ridge_fields(result, found, problem, control) else result
 }
 
+row_weights <- function(problem) {
+  problem_response(problem, "weights") %||% rep(1, row_count(problem$design))
+}
+
 is_smooth <- function(penalty) penalty$alpha == 0 || penalty$lambda == 0
 
 # `plan` says which lambdas are wanted, where they are not the penalty's own, and which folds.
@@ -84,8 +88,8 @@ penalized_result <- function(found, count) {
     coefficients = drop(expanded(path$estimates, count, last)),
     aliased = logical(count),
     aliases = matrix(0, count, 0),
-    deviance = path$deviance[last],
-    null_deviance = found$null_deviance,
+    deviance = path$deviance[last] + found$saturated,
+    null_deviance = found$null_deviance + found$saturated,
     pearson = found$pearson,
     distance = if (separated) Inf else max(path$distance),
     outcome = if (separated) "separated" else path$outcome[which.max(path$distance)],

@@ -27,6 +27,7 @@
 #' @inheritParams vcov.sgd_fit
 #' @inheritParams summary.sgd_fit
 #' @param newdata,se.fit As in [predict.sgd_fit()].
+#' @param type A string, as in the same method for other fits.
 #' @param which A string. `"path"` shows the estimates after each step, `"coefficients"` those that
 #'   are not zero, and `"convergence"` the certificate after each step. Estimates are multiplied by
 #'   their column's standard deviation, except beside a ridge fit's intervals.
@@ -89,6 +90,7 @@ penalized_lines <- function(fit, digits) {
   freedom <- if (!is.na(fit$rank)) paste0(" Degrees of freedom: ", figure(fit$rank), ".")
   c(
     paste0(penalty_line(fit$penalty), freedom, " Rows: ", counted(fit$nobs), "."),
+    theta_line(fit, digits),
     dropped_line(fit),
     paste0("Null deviance: ", figure(fit$null.deviance), ". Residual: ", figure(fit$deviance), "."),
     certificate_line(fit)
@@ -117,6 +119,7 @@ summary.sgd_penalized <- function(object, type = NULL, cluster = NULL, ...) {
   }
   summary$shown <- printed_coefficients(object)
   summary$penalty <- object$penalty
+  summary$lines <- NULL
   summary$certificate <- c(
     if (!has_errors) {
       why_no_errors(object)
@@ -169,7 +172,7 @@ confint.sgd_penalized <- function(object, parm, ...) {
 
 #' @rdname sgd_penalized
 #' @export
-predict.sgd_penalized <- function(object, newdata = NULL, type = "link", se.fit = FALSE, ...) {
+predict.sgd_penalized <- function(object, newdata = NULL, type, se.fit = FALSE, ...) {
   if (isTRUE(se.fit)) {
     object <- with_checked_variance(object)
   }
@@ -177,7 +180,10 @@ predict.sgd_penalized <- function(object, newdata = NULL, type = "link", se.fit 
 }
 
 #' @export
-residuals.sgd_penalized <- function(object, ...) {
+residuals.sgd_penalized <- function(object, type, ...) {
+  if (!missing(type) && isTRUE(type %in% c("dfbeta", "dfbetas", "scaledsch"))) {
+    object <- with_checked_variance(object)
+  }
   # With no residual freedom an unpenalised fit is exact, but this one is not.
   object$df.residual <- 1
   NextMethod()

@@ -28,7 +28,13 @@ ridge_parts <- function(fit, coefficients, problem, control) {
   if (!any(used)) {
     return(NULL)
   }
-  information <- measure(problem, coefficients, scaling, control)$expected
+  information <- if (is_cox(problem$family)) {
+    cox_information(problem, coefficients, scaling, control)
+  } else {
+    measure(problem, coefficients, scaling, control)$expected
+  }
+  # Without an intercept, the centres of a Cox model's columns have no effect.
+  scaling$centres <- scaling$centres * problem$design$intercept
   curvature <- information + diag(fit$ridge[used], sum(used))
   factor <- tryCatch(chol(curvature), error = function(error) NULL)
   if (is.null(factor) || any(diag(factor)^2 < 1e-12 * diag(curvature))) {
@@ -46,7 +52,7 @@ ridge_parts <- function(fit, coefficients, problem, control) {
   list(
     unscaled = tcrossprod(root),
     root = square_root(root),
-    bread_root = square_root(bread_root),
+    bread = square_root(bread_root),
     rank = freedom,
     df.residual = problem$response$summary$used_rows - freedom,
     dispersion = dispersion_from(problem, fit$pearson, freedom)
@@ -83,7 +89,9 @@ with_checked_variance <- function(fit) {
 # The rows' scores add up to the penalty's slope and not to zero, so each row or cluster gives up
 # its share of that sum first. Otherwise the shrinkage itself would count as noise.
 ridge_sandwich <- function(fit, problem, clusters = NULL) {
-  fit$root <- fit$bread_root
+  if (is_cox(fit$family)) {
+    return(cox_ridge_sandwich(fit, problem, clusters))
+  }
   about_zero <- sandwich_variance(fit, problem, clusters)
   rows <- response_values(problem$response, fit_frame(fit))
   shares <- rows$weights / sum(rows$weights)
@@ -91,7 +99,7 @@ ridge_sandwich <- function(fit, problem, clusters = NULL) {
     shares <- drop(rowsum(shares, clusters))
   }
   used <- fit$scaling$factors != 0
-  inverse <- to_scaled(fit$scaling, fit$root[, seq_len(sum(used)), drop = FALSE])
+  inverse <- to_scaled(fit$scaling, fit$bread[, seq_len(sum(used)), drop = FALSE])
   effect_of_scores <- function(weights) {
     problem$response[c("values", "weights", "failure", "prepared")] <-
       list(as.double(rows$y), as.double(weights), NULL, TRUE)

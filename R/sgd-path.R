@@ -18,7 +18,8 @@
 #'
 #' As in `cv.glmnet()`, a binomial deviance keeps probabilities between 1e-5 and 1 - 1e-5, and a
 #' binomial `"mse"` or `"mae"` sums over both outcomes. With under three rows to a fold, the
-#' standard error comes from the rows and not from the folds.
+#' standard error comes from the rows and not from the folds. The error of a Cox model's fold is the
+#' deviance that its rows add to that of the others, over their weight.
 #'
 #' @inheritParams sgd
 #' @inheritParams penalty_elastic

@@ -10,6 +10,9 @@
 #' The intercept is free. For a Gaussian model with the identity link, the ridge part is divided by
 #' the root of the null model's mean deviance: the standard deviation of the response.
 #'
+#' Every family and link may have a penalty, and so may [model_negbin()], [model_tweedie()] and
+#' [model_cox()], whose deviance is minus twice the log partial likelihood.
+#'
 #' A constant column gets the coefficient 0, unless the model has no intercept and the column's
 #' factor is 0. Coefficients are always reported for your own columns.
 #'
@@ -23,8 +26,8 @@
 #' @param alpha A number from 0 (ridge) to 1 (lasso).
 #' @param factors `NULL`, or a numeric vector that weights the penalty of each column but the
 #'   intercept. 0 leaves a column free, and `Inf` holds its coefficient at 0. With names, it need
-#'   only list the columns whose factor is not 1. As in glmnet, the factors are then scaled to a mean
-#'   of 1, with `Inf` counted as 1.
+#'   only list the columns whose factor is not 1. As in glmnet, the factors are then scaled to a
+#'   mean of 1, with `Inf` counted as 1.
 #' @param standardize `TRUE` or `FALSE`. `FALSE` puts the penalty on the coefficients of your own
 #'   columns, as it does in glmnet. The setting of that name in [sgd_control()] changes a named
 #'   method's steps, and never the objective.
@@ -131,7 +134,7 @@ column_factors <- function(factors, names, intercept) {
 }
 
 # For a named method's loss of one row, the weights of |b| and of b^2 / 2 for each user coefficient.
-penalty_weights <- function(penalty, problem, spreads, null_deviance, names = seq_along(spreads)) {
+penalty_weights <- function(penalty, problem, spreads, null_deviance, names) {
   factors <- column_factors(penalty$factors, names, problem$design$intercept)
   if (any(is.infinite(factors))) {
     abort("argument", "With a named `method`, `factors` must be finite. Leave those columns out.")

@@ -36,7 +36,8 @@ cross-validation; or a numeric vector.}
 
 \item{newdata}{\code{NULL} for the fitted rows; a data frame; or, after \code{sgd_xy()}, a numeric matrix.}
 
-\item{type}{A string: \code{"link"} or \code{"response"}.}
+\item{type}{A string: \code{"link"} or \code{"response"}. For a Cox model, these are the predictor and the
+relative risk against columns of 0.}
 
 \item{na.action}{A function or its name. By default an incomplete row's prediction is \code{NA}.}
 

@@ -19,8 +19,8 @@ penalty_ridge(lambda, factors = NULL, standardize = TRUE)
 
 \item{factors}{\code{NULL}, or a numeric vector that weights the penalty of each column but the
 intercept. 0 leaves a column free, and \code{Inf} holds its coefficient at 0. With names, it need
-only list the columns whose factor is not 1. As in glmnet, the factors are then scaled to a mean
-of 1, with \code{Inf} counted as 1.}
+only list the columns whose factor is not 1. As in glmnet, the factors are then scaled to a
+mean of 1, with \code{Inf} counted as 1.}
 
 \item{standardize}{\code{TRUE} or \code{FALSE}. \code{FALSE} puts the penalty on the coefficients of your own
 columns, as it does in glmnet. The setting of that name in \code{\link[=sgd_control]{sgd_control()}} changes a named
@@ -40,6 +40,9 @@ The fit minimises half the mean deviance, under the weights, plus
 of the columns divided by their standard deviations, with the sum of the weights as the divisor.
 The intercept is free. For a Gaussian model with the identity link, the ridge part is divided by
 the root of the null model's mean deviance: the standard deviation of the response.
+
+Every family and link may have a penalty, and so may \code{\link[=model_negbin]{model_negbin()}}, \code{\link[=model_tweedie]{model_tweedie()}} and
+\code{\link[=model_cox]{model_cox()}}, whose deviance is minus twice the log partial likelihood.
 
 A constant column gets the coefficient 0, unless the model has no intercept and the column's
 factor is 0. Coefficients are always reported for your own columns.

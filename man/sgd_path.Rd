@@ -85,8 +85,8 @@ that gives the fold of each row of the data.}
 
 \item{factors}{\code{NULL}, or a numeric vector that weights the penalty of each column but the
 intercept. 0 leaves a column free, and \code{Inf} holds its coefficient at 0. With names, it need
-only list the columns whose factor is not 1. As in glmnet, the factors are then scaled to a mean
-of 1, with \code{Inf} counted as 1.}
+only list the columns whose factor is not 1. As in glmnet, the factors are then scaled to a
+mean of 1, with \code{Inf} counted as 1.}
 
 \item{standardize}{\code{TRUE} or \code{FALSE}. \code{FALSE} puts the penalty on the coefficients of your own
 columns, as it does in glmnet. The setting of that name in \code{\link[=sgd_control]{sgd_control()}} changes a named
@@ -150,7 +150,8 @@ the number of threads changes nothing. \code{"min"} is the largest \code{lambda}
 
 As in \code{cv.glmnet()}, a binomial deviance keeps probabilities between 1e-5 and 1 - 1e-5, and a
 binomial \code{"mse"} or \code{"mae"} sums over both outcomes. With under three rows to a fold, the
-standard error comes from the rows and not from the folds.
+standard error comes from the rows and not from the folds. The error of a Cox model's fold is the
+deviance that its rows add to that of the others, over their weight.
 }
 
 \examples{

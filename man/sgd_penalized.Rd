@@ -21,7 +21,7 @@
 
 \method{confint}{sgd_penalized}(object, parm, ...)
 
-\method{predict}{sgd_penalized}(object, newdata = NULL, type = "link", se.fit = FALSE, ...)
+\method{predict}{sgd_penalized}(object, newdata = NULL, type, se.fit = FALSE, ...)
 
 \method{plot}{sgd_penalized}(x, which = "path", parm = NULL, main = NULL, ...)
 }
@@ -32,8 +32,7 @@
 
 \item{object, x}{A fit with a penalty.}
 
-\item{type}{A string: \code{"model"}, \code{"robust"}, \code{"cluster"}, or a named method's own. \code{NULL} means
-\code{"cluster"} where \code{cluster} is given, and else \code{"model"}.}
+\item{type}{A string, as in the same method for other fits.}
 
 \item{cluster}{\code{NULL}; a one-sided formula such as \code{~id}, evaluated in the fit's data; or a
 vector, or a list of vectors, with an element for each row of the data or each fitted row.}

@@ -1,13 +1,14 @@
 //! The functions that R calls for `implicitsgd_core::penalized`.
 
 use extendr_api::prelude::*;
-use implicitsgd_core::Matrix;
 use implicitsgd_core::penalized::{
-    Coefficients, Fitted, Lambdas, Outcome, Settings, Solution, fit_paths,
+    Coefficients, Fitted, Lambdas, Outcome, Settings, Solution, cox_information, fit_paths,
 };
+use implicitsgd_core::{Error, Matrix};
 
 use crate::borrow::{Fields, integers, reals};
-use crate::{outputs, with_objective};
+use crate::model::Family;
+use crate::{outputs, procedure, with_model};
 
 fn settings<'call>(fields: &Fields) -> Settings<'call> {
     let number = |name| fields.number(name).unwrap_or_default();
@@ -53,6 +54,7 @@ fn solutions(solutions: &[Solution]) -> List {
         Outcome::Converged => "converged",
         Outcome::OutOfPasses => "out_of_passes",
         Outcome::Stalled => "stalled",
+        Outcome::Boundary => "boundary",
         Outcome::Separated => "separated",
     });
     list!(
@@ -70,6 +72,7 @@ fn fitted(Fitted { whole, folds }: Fitted) -> Robj {
         path = solutions(&whole.solutions),
         folds = List::from_values(folds.into_iter().map(|fold| solutions(&fold))),
         null_deviance = whole.null_deviance,
+        saturated = whole.saturated,
         pearson = whole.pearson,
         centres = outputs::reals(&whole.centres),
         scales = outputs::reals(&whole.scales),
@@ -86,12 +89,24 @@ fn fitted(Fitted { whole, folds }: Fitted) -> Robj {
 fn rust_penalized(problem: List, plan: List, session: List) -> Robj {
     let plan = Fields::new(&plan);
     let folds = integers(&plan.get("folds"));
-    with_objective(&problem, &session, |objective, workers| {
-        Ok(fitted(fit_paths(&objective, &settings(&plan), folds, workers)?))
+    with_model(&problem, &session, |family, objective, workers| {
+        let spells = if let Family::Cox(spells) = family { Some(*spells) } else { None };
+        Ok(fitted(fit_paths(&objective, spells, &settings(&plan), folds, workers)?))
+    })
+}
+
+#[extendr]
+fn rust_penalized_cox_information(problem: List, point: List, session: List) -> Robj {
+    let point = Fields::new(&point);
+    let (coefficients, scaling) = (reals(&point.get("coefficients")), procedure::scaling(&point));
+    with_model(&problem, &session, |family, objective, workers| {
+        let Family::Cox(spells) = family else { return Err(Error::Stopped) };
+        Ok(outputs::matrix(&cox_information(&objective, *spells, coefficients, scaling, workers)?))
     })
 }
 
 extendr_module! {
     mod penalized;
+    fn rust_penalized_cox_information;
     fn rust_penalized;
 }

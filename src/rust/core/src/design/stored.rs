@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Block, Design, Source};
 use crate::data::{Compressed, Entries};
 use crate::parallel::blocks_of;
-use crate::{Result, Workers};
+use crate::{Error, Result, Workers};
 
 /// The caller's own memory, where that holds the column as it is.
 #[derive(Clone)]
@@ -73,10 +73,11 @@ impl<'a> Design<'a> {
                     users_of_cell[slot].push((j, value));
                     continue;
                 };
-                let values = self.at_hand(dense).unwrap_or_else(|| {
+                let mut values = self.at_hand(dense).unwrap_or_default();
+                if values.len() < count {
                     computed.push((j, dense));
-                    Vec::with_capacity(count).into()
-                });
+                    values.to_mut().try_reserve_exact(count).map_err(|_| Error::OutOfMemory)?;
+                }
                 stored[j] = Stored { rows: None, values };
             }
         }

@@ -20,9 +20,10 @@ pub struct ActiveSet {
 }
 
 impl ActiveSet {
-    /// Whether the factor serves a subproblem with this ridge.
-    pub fn suits(&self, ridge: &[f64]) -> bool {
-        !self.face.is_empty() && self.face.iter().all(|&(k, own)| own == ridge[k])
+    /// The ridge in the factor as a multiple of this one, if there is a factor.
+    pub fn ridge_ratio(&self, ridge: &[f64]) -> Option<f64> {
+        let ridged = self.face.iter().find(|&&(k, own)| own > 0.0 || ridge[k] > 0.0);
+        (!self.face.is_empty()).then(|| ridged.map_or(1.0, |&(k, own)| own / ridge[k]))
     }
 
     /// Follows the addition to the matrix of `sign` times the outer product of `vector`.
@@ -52,7 +53,7 @@ impl ActiveSet {
         mut step: Step,
         workers: &Workers,
     ) -> Result<Step> {
-        if !self.suits(&problem.ridge) {
+        if !self.ridge_ratio(&problem.ridge).is_some_and(|ratio| (ratio - 1.0).abs() < 1e-13) {
             *self = Self::default();
         }
         for at in (0..self.face.len()).rev() {

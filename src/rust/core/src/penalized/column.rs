@@ -40,6 +40,16 @@ impl<'a> Column<'a> {
         Self { rows, first_row: span.start, values: &self.values[held], ..*self }
     }
 
+    /// The same column, with these entries of the rows from `first_row` on.
+    pub fn with_entries(&self, rows: &'a [i32], values: &'a [f64], first_row: usize) -> Self {
+        Self { rows: Some(rows), first_row, values, ..*self }
+    }
+
+    /// The rows that a sparse column has values for.
+    pub fn rows(&self) -> &'a [i32] {
+        self.rows.unwrap_or_default()
+    }
+
     pub fn dense(&self) -> Option<Standardized<'a>> {
         let Self { values, centre, scale, .. } = *self;
         self.rows.is_none().then_some(Standardized { values, centre, scale })
@@ -56,7 +66,7 @@ impl<'a> Column<'a> {
 
     /// The rows and the raw values of a sparse column.
     pub fn entries(&self) -> impl Iterator<Item = (usize, f64)> {
-        let (rows, first) = (self.rows.unwrap_or_default(), self.first_row);
+        let (rows, first) = (self.rows(), self.first_row);
         rows.iter().zip(self.values).map(move |(&row, &value)| (row as usize - first, value))
     }
 

@@ -3,7 +3,7 @@
 use pulp::{Arch, Simd};
 
 use crate::kernels::math::mul_add;
-use crate::kernels::vector::{add_scaled_with, dot_with};
+use crate::kernels::vector::{Standardized, combine_with, dot_with};
 
 /// A pivot below this share of its diagonal entry shows a column that the others determine.
 const SINGULAR: f64 = 1e-12;
@@ -52,9 +52,17 @@ impl Factor {
 #[pulp::with_simd(forward = Arch::new())]
 #[inline(always)]
 fn forward_with<'a, S: Simd>(simd: S, rows: &'a [Vec<f64>], values: &'a mut [f64]) {
-    for (i, row) in rows.iter().enumerate() {
-        values[i] /= row[0];
-        add_scaled_with(simd, -values[i], &row[1..], &mut values[i + 1..]);
+    for (first, rows) in (0..).step_by(4).zip(rows.chunks(4)) {
+        let (head, tail) = values[first..].split_at_mut(rows.len());
+        for (i, row) in rows.iter().enumerate() {
+            head[i] /= row[0];
+            (i + 1..head.len()).for_each(|later| head[later] -= head[i] * row[later - i]);
+        }
+        if let [a, b, c, d] = rows {
+            let rests = [&a[4..], &b[3..], &c[2..], &d[1..]];
+            let rests = rests.map(|values| Standardized { values, centre: 0.0, scale: -1.0 });
+            combine_with(simd, rests, [head[0], head[1], head[2], head[3]], tail);
+        }
     }
 }
 

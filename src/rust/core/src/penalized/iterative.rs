@@ -3,10 +3,11 @@
 //! Conjugate gradients run with the signs fixed, and coefficients that cross zero are put there.
 //! Where that loses most of the gain, sweeps of coordinate descent find better signs.
 
-use super::column::{Column, total};
-use super::passes::{RoundTrip, height_for};
+use super::column::total;
+use super::likelihood::RowCurvature;
 use super::subproblem::{Step, Subproblem};
-use crate::kernels::vector::{add_scaled, apply, dot};
+use super::working_set::WorkingSet;
+use crate::kernels::vector::{add_scaled, dot};
 use crate::{Result, Workers};
 
 /// Far from the optimum, a Newton step need only cut its squared excess by this much.
@@ -174,31 +175,22 @@ impl<'i> Iteration<'i> {
     }
 }
 
-/// The curvature as the columns and the rows' weights imply it.
+/// The curvature as the columns and the rows imply it. Sweeps leave out any coupling of the rows,
+/// which only shortens their steps.
 pub struct Implied<'c> {
-    pub columns: &'c [Column<'c>],
-    pub weights: &'c [f64],
+    pub set: &'c WorkingSet<'c>,
+    pub rows: &'c RowCurvature,
     /// Each column's weighted sum, and that of its square.
     pub moments: &'c [[f64; 2]],
 }
 
 impl Curvature for Implied<'_> {
     fn times(&self, chosen: &[usize], vector: &[f64], workers: &Workers) -> Result<Vec<f64>> {
-        let (columns, rows): (Vec<_>, _) =
-            (chosen.iter().map(|&k| self.columns[k]).collect(), self.weights.len());
-        let height = height_for(&columns, rows);
-        let trip = RoundTrip {
-            columns: &columns,
-            coefficients: vector,
-            rows,
-            height,
-            with_moments: false,
-        };
         let weigh = |slab, values: &mut [f64], _: &mut [f64]| {
-            apply(&self.weights[slab], values, |value, weight| value * weight);
+            self.rows.weigh(slab, values);
             Ok([0.0; 2])
         };
-        Ok(trip.run(weigh, workers)?.products)
+        Ok(self.set.round_trip(chosen, vector, false, weigh, workers)?.products)
     }
 
     fn sweep(
@@ -208,13 +200,13 @@ impl Curvature for Implied<'_> {
         count: usize,
         workers: &Workers,
     ) -> Result<Vec<f64>> {
-        let (weights, mass) = (self.weights, total(self.weights));
+        let (weights, mass) = (&self.rows.weights, total(&self.rows.weights));
         let mut beta = step.beta.clone();
         // The rows' weighted moves are `moves + shift * weights`, so that centring costs nothing.
         let (mut moves, mut moves_sum, mut shift) = (vec![0.0; weights.len()], 0.0, 0.0);
         let mut scratch = vec![0.0; weights.len()];
         for k in (0..count).flat_map(|_| 0..problem.size()) {
-            let (column, sum) = (&self.columns[k], self.moments[k][0]);
+            let (column, sum) = (&self.set.columns()[k], self.moments[k][0]);
             let slope = step.slopes[k] - column.dot(&moves, moves_sum) - shift * sum;
             let best = problem.best_alone(k, beta[k], slope);
             let change = best - std::mem::replace(&mut beta[k], best);

@@ -7,17 +7,22 @@
 
 mod active_set;
 mod column;
+mod cross;
 mod factor;
 mod gram;
+mod information;
 mod iterative;
 mod likelihood;
 mod passes;
 mod path;
 mod planner;
+mod reduction;
 mod screen;
 mod solver;
 mod standard;
 mod subproblem;
+mod working_set;
 
+pub use information::cox_information;
 pub use path::{Fitted, Lambdas, Path, Settings, fit_paths};
 pub use solver::{Coefficients, Outcome, Solution};

@@ -1,14 +1,16 @@
 //! From the null model down a sequence of lambdas, for all the rows and for each fold's others.
 
-use super::gram::gram_cost;
+use super::column::Column;
+use super::cross::gram_cost;
 use super::likelihood::Likelihood;
-use super::passes::cost_of;
+use super::passes::{combination, cost_of};
 use super::planner::MOST_IN_MATRIX;
+use super::reduction::Reduction;
 use super::solver::{Coefficients, Rigour, Solution, Solver};
 use super::standard::Standard;
 use crate::design::Stored;
 use crate::loss::Glm;
-use crate::objective::Objective;
+use crate::objective::{Objective, Spells};
 use crate::{Error, Result, Workers};
 
 /// Below this many cycles for a pass, the fit goes on to `FINE_TOLERANCE`, as it costs so little.
@@ -57,6 +59,8 @@ pub struct Path {
     pub solutions: Vec<Solution>,
     /// NaN where the null model has no valid means.
     pub null_deviance: f64,
+    /// What a Cox model's deviances leave out of minus twice the log-likelihood.
+    pub saturated: f64,
     /// Pearson's statistic at the last point that was read.
     pub pearson: f64,
     /// A standardised column is `(column - centre) * scale`. One that is left out has a scale of 0.
@@ -72,28 +76,55 @@ pub struct Path {
 
 pub struct Fitted {
     pub whole: Path,
-    /// For each fold, the solutions without it.
+    /// For each fold, the solutions without it. In a Cox model, whose rows have no deviance of their
+    /// own, each has the deviance that the fold would add.
     pub folds: Vec<Vec<Solution>>,
 }
 
-/// `folds` is empty, or numbers each row's fold from 1.
-pub fn fit_paths(
-    objective: &Objective,
+/// `folds` is empty, or numbers each row's fold from 1. With `spells`, the model is Cox's.
+pub fn fit_paths<'a>(
+    objective: &Objective<'a>,
+    spells: Option<Spells<'a>>,
     settings: &Settings,
     folds: &[i32],
     workers: &Workers,
 ) -> Result<Fitted> {
     let stored = objective.design.stored_columns(workers)?;
-    let likelihood = Likelihood::new(objective);
+    let likelihood = Likelihood::new(objective, spells);
     let whole = fit_path(&stored, &likelihood, settings, true, workers)?;
     let lambdas: Vec<f64> = whole.solutions.iter().map(|solution| solution.lambda).collect();
     let settings = Settings { lambdas: Lambdas::Given(&lambdas), ..*settings };
     let count = folds.iter().max().filter(|_| !lambdas.is_empty()).map_or(0, |&last| last as usize);
     let folds = workers.jobs(count, folds.len(), |fold, workers| {
         let others = likelihood.without_fold(folds, fold as i32 + 1);
-        Ok(fit_path(&stored, &others, &settings, false, workers)?.solutions)
+        let Path { mut solutions, centres, .. } =
+            fit_path(&stored, &others, &settings, false, workers)?;
+        for solution in solutions.iter_mut().filter(|_| likelihood.is_coupled()) {
+            let all = deviance_at(&stored, &centres, &solution.coefficients, &likelihood, workers)?;
+            solution.deviance = all - solution.deviance;
+        }
+        Ok(solutions)
     })?;
     Ok(Fitted { whole, folds })
+}
+
+/// Of a model in which the `centres` of the columns do not matter.
+fn deviance_at(
+    stored: &[Stored],
+    centres: &[f64],
+    coefficients: &Coefficients,
+    likelihood: &Likelihood,
+    workers: &Workers,
+) -> Result<f64> {
+    let term = |&(j, value): &(usize, f64)| {
+        let mut column = Column::new(&stored[j]);
+        column.centre = centres[j];
+        (column, value)
+    };
+    let (columns, values): (Vec<_>, Vec<_>) = coefficients.iter().map(term).unzip();
+    let rows = likelihood.weights.len();
+    let mut predictors = combination(&columns, &values, rows, workers)?;
+    Ok(likelihood.differentiate(0..rows, &mut predictors, &mut vec![0.0; rows])?.0[0])
 }
 
 /// `is_reported` says whether the user will see the coefficients.
@@ -104,8 +135,21 @@ fn fit_path(
     is_reported: bool,
     workers: &Workers,
 ) -> Result<Path> {
-    let standard = Standard::new(stored, &likelihood.weights, settings, workers)?;
+    let mut standard = Standard::new(stored, likelihood, settings, workers)?;
     let is_small = cost_of(&standard.columns) <= SMALL_DATA && is_reported;
+    let lambdas = match settings.lambdas {
+        Lambdas::Single(_) => 0,
+        Lambdas::Given(lambdas) if lambdas.contains(&0.0) => 0,
+        Lambdas::Given(lambdas) => lambdas.len(),
+        Lambdas::Automatic { count, .. } => count,
+    };
+    let is_centred = settings.intercept || likelihood.is_coupled();
+    let reduction = if settings.alpha == 0.0 && is_centred && settings.start.is_none() {
+        Reduction::new(&standard, &likelihood.weights, lambdas, workers)?
+    } else {
+        None
+    };
+    standard.add_plain(reduction.as_ref().map_or(&[], |reduction| &reduction.roots));
     let mut solver = Solver::new(standard, likelihood, settings, workers);
     solver.tolerance = settings.tolerance.min(FINE_TOLERANCE);
     let null_deviance = fit_null(&mut solver, settings)?;
@@ -117,17 +161,27 @@ fn fit_path(
     if !is_small {
         solver.tolerance = settings.tolerance;
     }
-    let solutions = follow(&mut solver, likelihood, settings, largest, null_deviance)?;
-    let Standard { columns, usable, .. } = &solver.standard;
+    if reduction.is_some() {
+        solver.outsiders.clear();
+        solver.join((stored.len()..solver.standard.columns.len()).collect())?;
+    } else if takes_all_at_once(&solver, likelihood.weights.len(), lambdas) {
+        solver.join(solver.outsiders.clone())?;
+    }
+    let mut solutions = follow(&mut solver, likelihood, settings, largest, null_deviance)?;
+    let (columns, usable) = (&solver.standard.columns[..stored.len()], &solver.standard.usable);
+    if let Some(reduction) = &reduction {
+        reduction.restore(&mut solutions, columns, settings.intercept, workers)?;
+    }
     let mut scales = vec![0.0; columns.len()];
     usable.iter().for_each(|&j| scales[j] = columns[j].scale);
     Ok(Path {
         solutions,
         null_deviance,
+        saturated: likelihood.saturated(),
         pearson: solver.pearson(),
         centres: columns.iter().map(|column| column.centre).collect(),
         scales,
-        ridge: solver.standard.ridge,
+        ridge: solver.standard.ridge[..stored.len()].to_vec(),
         escape: solver.escape.unwrap_or_default(),
         trace: solver.trace.unwrap_or_default(),
         passes: workers.passes(),
@@ -155,7 +209,9 @@ fn fit_null(solver: &mut Solver, settings: &Settings) -> Result<f64> {
         solver.start_at(&[(0, intercept)])?;
     }
     solver.set_scale();
-    let deviance = solver.descend(0.0, Rigour::Path, &mut 0)?.deviance;
+    // The first lambda of a path gives exact zeros only if the model before it is exact too.
+    let rigour = if settings.intercepts.len() > 1 { Rigour::Strict } else { Rigour::Path };
+    let deviance = solver.descend(0.0, rigour, &mut 0)?.deviance;
     solver.set_scale();
     Ok(deviance)
 }
@@ -179,7 +235,7 @@ fn begin(solver: &mut Solver, settings: &Settings, has_null: bool) -> Result<f64
     if !free.is_empty() {
         solver.join(free)?;
         if given.is_none() {
-            solver.descend(0.0, if is_single { Rigour::Rough } else { Rigour::Path }, &mut 0)?;
+            solver.descend(0.0, if is_single { Rigour::Rough } else { Rigour::Strict }, &mut 0)?;
         }
     }
     solver.survey(0.0)?;
@@ -210,9 +266,7 @@ fn follow(
     if rigour == Rigour::Strict {
         solver.trace = Some(Vec::new());
     }
-    if takes_all_at_once(solver, likelihood.weights.len(), lambdas.len()) {
-        solver.join(solver.outsiders.clone())?;
-    }
+
     let (mut solutions, mut previous) = (Vec::new(), largest);
     for (done, &lambda) in lambdas.iter().enumerate() {
         let left = lambdas.len() - done;
@@ -220,7 +274,7 @@ fn follow(
             && lambda > 0.0
             && lambda < STAGE_RATIO * previous
             && previous > 1e-6 * largest
-            && solver.candidates(lambda) > solver.used_rows / 2
+            && solver.candidates(lambda) > solver.used_rows
         {
             solver.solve([previous, STAGE_RATIO * previous], left + 2, Rigour::Rough)?;
             previous *= STAGE_RATIO;
@@ -228,7 +282,7 @@ fn follow(
         solutions.push(solver.solve([previous.max(lambda), lambda], left, rigour)?);
         previous = previous.min(lambda);
         let is_automatic = matches!(settings.lambdas, Lambdas::Automatic { .. });
-        if is_automatic && is_exhausted(&solutions, null_deviance, likelihood.loss.as_glm()) {
+        if is_automatic && is_exhausted(&solutions, null_deviance, likelihood) {
             break;
         }
     }
@@ -244,7 +298,7 @@ fn takes_all_at_once(solver: &Solver, rows: usize, lambdas: usize) -> bool {
 }
 
 /// glmnet's rules, which differ by family.
-fn is_exhausted(solutions: &[Solution], null_deviance: f64, family: Option<Glm>) -> bool {
+fn is_exhausted(solutions: &[Solution], null_deviance: f64, likelihood: &Likelihood) -> bool {
     if solutions.len() < FEWEST_LAMBDAS {
         return false;
     }
@@ -252,7 +306,10 @@ fn is_exhausted(solutions: &[Solution], null_deviance: f64, family: Option<Glm>)
         |back: usize| 1.0 - solutions[solutions.len() - 1 - back].deviance / null_deviance;
     let now = explained(0);
     now > MOST_EXPLAINED
-        || match family {
+        || match likelihood.loss.as_glm() {
+            _ if likelihood.is_coupled() => {
+                now - explained(FEWEST_LAMBDAS - 1) < 100.0 * LEAST_GAIN * now
+            }
             Some(Glm::LINEAR) => now - explained(1) < LEAST_GAIN * now,
             Some(Glm::POISSON) => now - explained(FEWEST_LAMBDAS - 1) < 10.0 * LEAST_GAIN * now,
             _ => now - explained(1) < LEAST_GAIN,

@@ -1,7 +1,7 @@
 //! Chooses how each subproblem is solved, from counts of work and never from a clock.
 
-use super::column::Column;
-use super::gram::{Gram, gram_cost};
+use super::cross::{coupled_cost, gram_cost};
+use super::gram::Gram;
 use super::iterative::{Effort, Implied, Iteration};
 use super::passes::cost_of;
 use super::subproblem::{Step, Subproblem};
@@ -16,8 +16,9 @@ const EASY_PRODUCTS: f64 = 12.0;
 const MOST_PRODUCTS: usize = 200;
 /// A matrix is stale once a diagonal entry has changed by this factor more than the others have.
 const STALE_RATIO: f64 = 1.6;
-/// Below this many members, a new factor is cheaper than conjugate gradients on the matrix.
-const FEW_MEMBERS: usize = 100;
+/// Or once the curvature has changed by this factor in a quarter of the rows that are to spare.
+const STALE_ROW_RATIO: f64 = 2.0;
+const STALE_RIDGE: f64 = 1.35;
 
 pub struct Planner {
     gram: Option<Gram>,
@@ -30,6 +31,21 @@ pub struct Planner {
     /// Steps for this lambda, and those that a fresh matrix would have saved since the last one.
     steps: usize,
     wasted_steps: f64,
+    /// Conjugate gradients on the matrix are not tried with this many products or fewer.
+    too_few_products: usize,
+}
+
+fn making_cost(at: &Implied) -> f64 {
+    let (columns, rows) = (at.set.columns(), at.rows.weights.len());
+    if at.rows.coupling.is_some() { coupled_cost(columns, rows) } else { gram_cost(columns, rows) }
+}
+
+/// How many rows have a curvature, and in how many it has changed by much.
+fn changed_rows(then: &[f64], now: &[f64]) -> (usize, usize) {
+    then.iter().zip(now).fold((0, 0), |(used, changed), (&then, &now)| {
+        let far = (then > STALE_ROW_RATIO * now) | (now > STALE_ROW_RATIO * then);
+        (used + usize::from(then > 0.0), changed + usize::from(far))
+    })
 }
 
 impl Planner {
@@ -42,6 +58,7 @@ impl Planner {
             products: [0.0; 2],
             steps: 0,
             wasted_steps: 0.0,
+            too_few_products: EASY_PRODUCTS as usize,
         }
     }
 
@@ -68,26 +85,36 @@ impl Planner {
         let ratios = gram.first_diagonal().iter().zip(at.moments).map(|(then, now)| now[1] / then);
         let (least, greatest) =
             ratios.fold((1.0, 1.0), |(least, greatest), r| (r.min(least), r.max(greatest)));
-        let size = at.columns.len() as f64;
-        let renewal = gram_cost(at.columns, at.weights.len()) + size.powi(3) / 16.0;
-        let step_cost =
-            3.0 * cost_of(at.columns) + 30.0 * at.weights.len() as f64 + 3.0 * size * size;
-        let worn = greatest > STALE_RATIO * least || renewal <= self.wasted_steps * step_cost;
+        let size = at.set.columns().len() as f64;
+        let renewal = making_cost(at) + size.powi(3) / 16.0;
+        let step_cost = 3.0 * cost_of(at.set.columns())
+            + 30.0 * at.rows.weights.len() as f64
+            + 3.0 * size * size;
+        let (used, changed) = changed_rows(gram.row_weights(), &at.rows.weights);
+        let spare = used.saturating_sub(step.iter().filter(|&&by| by != 0.0).count()).max(used / 2);
+        let worn = greatest > STALE_RATIO * least
+            || 4 * changed > spare
+            || renewal <= self.wasted_steps * step_cost;
         if worn || !gram.learn(step, fall) {
             self.forget();
         }
     }
 
-    fn wants_matrix(&self, columns: &[Column], rows: usize) -> bool {
-        let (size, product) = (columns.len() as f64, 2.0 * cost_of(columns) + 2.0 * rows as f64);
-        let making = gram_cost(columns, rows) + size.powi(3) / 16.0;
+    /// `active` members have a coefficient and a threshold.
+    fn wants_matrix(&self, at: &Implied, active: usize) -> bool {
+        let (columns, rows) = (at.set.columns(), at.rows.weights.len());
+        let (size, active) = (columns.len() as f64, active as f64);
+        let making = making_cost(at) + (0.5 * (size + active)).powi(3) / 16.0;
+        let made = self.gram.as_ref().map_or(0, |gram| gram.first_diagonal().len()) as f64;
         let renewals = if self.is_quadratic { 1.0 } else { 3.0 + self.lambdas_left / 8.0 };
-        let exact = making * renewals + self.lambdas_left * 4.0 * size * size;
-        let each = self.products[0].max(self.products[1]).max(EASY_PRODUCTS);
-        let iterative = (self.lambdas_left + 2.0) * each * product;
-        // A matrix that is much larger than its columns is kept only by a problem that needs it.
-        let kept = self.gram.is_some() && size * size <= 4.0 * product.max(NEGLIGIBLE_WORK / 30.0);
-        columns.len() <= MOST_IN_MATRIX && (kept || making <= NEGLIGIBLE_WORK || exact <= iterative)
+        let exact =
+            making * (renewals - (made / size).powi(2)) + self.lambdas_left * 8.0 * size * size;
+        // Random columns need more products as they come to number as many as the rows.
+        let crowding = (active / rows as f64).min(0.6).sqrt();
+        let expected = EASY_PRODUCTS * (1.0 + crowding) / (1.0 - crowding);
+        let each = self.products[0].max(self.products[1]).max(expected);
+        let iterative = (self.lambdas_left + 2.0) * each * 2.0 * (cost_of(columns) + rows as f64);
+        columns.len() <= MOST_IN_MATRIX && (making <= NEGLIGIBLE_WORK || exact <= iterative)
     }
 
     pub fn minimize(
@@ -97,7 +124,9 @@ impl Planner {
         mut effort: Effort,
         workers: &Workers,
     ) -> Result<Step> {
-        if !self.wants_matrix(at.columns, at.weights.len()) {
+        let active =
+            (0..problem.size()).filter(|&k| problem.start[k] != 0.0 && problem.lasso[k] > 0.0);
+        if !self.wants_matrix(at, active.count()) {
             self.forget();
             effort.most_products = MOST_PRODUCTS;
             let mut iteration = Iteration::new(problem, at, effort, workers);
@@ -109,19 +138,30 @@ impl Planner {
         self.products[1] = self.products[1].max(self.products[0]);
         let gram = self.gram.get_or_insert_with(|| {
             (self.is_fresh, self.wasted_steps) = (true, 0.0);
-            Gram::new(at.weights.to_vec())
+            Gram::new(at.rows.clone())
         });
-        gram.extend(at.columns, workers)?;
+        gram.extend(at.set.columns(), workers)?;
         problem.diagonal = gram.diagonal();
+        let ratio = gram.ridge_ratio(problem);
+        // A stale matrix is only a guide, and is little worse for the ridge of a recent lambda.
+        let is_stale = !self.is_fresh && !self.is_quadratic;
+        if let Some(ratio) = ratio.filter(|ratio| is_stale && (1.0..STALE_RIDGE).contains(ratio)) {
+            return gram.minimize_with_ridge(problem, ratio, workers);
+        }
         let mut step = problem.no_step();
-        // A ridge changes the factor with every lambda.
-        let ridged = problem.ridge.iter().filter(|&&ridge| ridge > 0.0).count();
-        if ridged > FEW_MEMBERS && !gram.has_factor_for(problem) {
-            (effort.most_products, effort.provisional) = (ridged / 5, false);
-            step = Iteration::new(problem, gram, effort, workers).minimize()?;
-            if step.remainder <= 0.5 * effort.target {
+        // A ridge changes the factor with every lambda. Products may cost less than a new one.
+        let face =
+            (0..problem.size()).filter(|&k| problem.start[k] != 0.0 || problem.lasso[k] == 0.0);
+        let uses = if self.is_quadratic { 1 } else { 6 };
+        effort.most_products = face.count().pow(2) / (6 * uses * problem.size().max(1));
+        let has_ridge = problem.ridge.iter().any(|&ridge| ridge > 0.0);
+        if has_ridge && effort.most_products > self.too_few_products && ratio != Some(1.0) {
+            let mut iteration = Iteration::new(problem, gram, effort, workers);
+            step = iteration.minimize()?;
+            if iteration.products < effort.most_products {
                 return Ok(step);
             }
+            self.too_few_products = 2 * effort.most_products;
         }
         gram.minimize(problem, step, workers)
     }

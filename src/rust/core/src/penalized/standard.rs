@@ -2,6 +2,7 @@
 
 use super::Settings;
 use super::column::{Column, dense_moments, total};
+use super::likelihood::Likelihood;
 use super::passes::each_column;
 use crate::design::Stored;
 use crate::kernels::vector::{Standardized, all, range};
@@ -25,10 +26,11 @@ pub struct Standard<'a> {
 impl<'a> Standard<'a> {
     pub fn new(
         stored: &'a [Stored],
-        weights: &[f64],
+        likelihood: &Likelihood,
         settings: &Settings,
         workers: &Workers,
     ) -> Result<Self> {
+        let weights: &[f64] = &likelihood.weights;
         let mut columns: Vec<_> = stored.iter().map(Column::new).collect();
         let (weight, even) = (total(weights), all(weights, |weight| weight == weights[0]));
         let moments =
@@ -40,7 +42,8 @@ impl<'a> Standard<'a> {
             if !(mean + spread).is_finite() {
                 return Err(Error::NotFinite);
             }
-            let (factor, centred) = (settings.factors[j], settings.intercept && j > 0);
+            let (factor, centred) =
+                (settings.factors[j], (settings.intercept && j > 0) || likelihood.is_coupled());
             // A constant stands for the intercept only where it is free, and there is no other.
             let constant = spread == 0.0 && !centred && factor == 0.0;
             let unit = if constant { mean.abs() } else { spread };
@@ -58,6 +61,13 @@ impl<'a> Standard<'a> {
             usable.push(j);
         }
         Ok(Self { columns, usable, lasso, ridge, norms, weight })
+    }
+
+    /// Adds columns that stay as they are, under a plain ridge. They are not among the usable ones.
+    pub fn add_plain(&mut self, stored: &'a [Stored]) {
+        self.columns.extend(stored.iter().map(Column::new));
+        self.lasso.resize(self.columns.len(), 0.0);
+        self.ridge.resize(self.columns.len(), 1.0);
     }
 
     pub fn is_free(&self, j: usize) -> bool {

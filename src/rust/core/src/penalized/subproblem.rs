@@ -4,6 +4,7 @@
 /// column stays out, and the largest lambda of a path gives zeros.
 const ENTRY_MARGIN: f64 = 1e-10;
 
+#[derive(Clone)]
 pub struct Subproblem<'s> {
     /// Where the model was made, the score there, and the diagonal of the curvature.
     pub start: &'s [f64],
