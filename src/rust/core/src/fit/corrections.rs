@@ -182,16 +182,23 @@ impl<'p, 'o, S: Surface> Corrector<'p, 'o, S> {
     ) -> Result<Option<Move>> {
         let mut step = step.clone();
         self.met_edge = false;
+        let mut held_back = false;
         for shortenings in 0..MOST_SHORTENINGS {
             let rise = match self.attempt(&step, length, with_information || shortenings > 0)? {
-                Ok(taken) => return Ok(Some(taken)),
+                Ok(taken) => {
+                    // A step that was held back says nothing of the curvature along the whole one.
+                    self.drift = if held_back { f64::INFINITY } else { self.drift };
+                    return Ok(Some(taken));
+                }
                 Err(rise) => rise,
             };
             self.met_edge |= rise.is_nan() && length <= 1.0 && self.may_have_edge();
             let restrained = self.point.restrained(&step);
             match &self.point.information {
                 _ if length > 1.0 => length = 1.0,
-                _ if shortenings == 0 && restrained != step => step = restrained,
+                _ if shortenings == 0 && restrained != step => {
+                    (step, held_back) = (restrained, true)
+                }
                 // The expected information grows towards an edge, so its step bends away from it.
                 Some(information)
                     if shortenings == 0
