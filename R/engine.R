@@ -32,7 +32,11 @@ fit_problem_by <- function(procedure, problem, frame, names, start, control) {
     refuse_for_model(
       if (is.null(kind$penalized)) "penalised form" else "named method with a penalty",
       problem$family,
-      if (is.null(kind$penalized)) "Leave out `penalty`." else "Use `method = \"auto\"`."
+      if (is.null(kind$penalized)) {
+        c("Leave out `penalty`", kind$instead, ".")
+      } else {
+        "Use `method = \"auto\"`."
+      }
     )
   }
   if (is.null(procedure$method)) {

@@ -168,6 +168,9 @@ survfit.sgd_cox_fit <- function(formula, newdata = NULL, se.fit = TRUE, conf.int
   check_flag(se.fit, "se.fit")
   check_level(conf.int, "conf.int")
   fit <- formula
+  # A lasso has no errors.
+  se.fit <- se.fit &&
+    !(missing(se.fit) && inherits(fit, "sgd_penalized") && !is_smooth(fit$penalty))
   table <- life_table(fit, se.fit)
   subjects <- curve_subjects(fit, newdata, used_labels(table))
   covariance <- if (se.fit) replace(vcov(fit), is.na(vcov(fit)), 0)

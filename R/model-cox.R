@@ -40,7 +40,7 @@ cox_kind <- function() {
       )
     },
     optimum = cox_optimum,
-    penalized = NULL,
+    penalized = penalized_cox,
     named = steps_towards_optimum,
     scaling = cox_scaling,
     null = function(problem, control) NULL,

@@ -6,7 +6,7 @@
 #   problem    (frame, blueprint, family, control): the lists that Rust reads
 #   core       (problem, session): the family as Rust reads it
 #   optimum    (problem, frame, names, start, control): the fit of "auto"
-#   penalized  the same after a penalty, or NULL where there is none
+#   penalized  the same after a penalty, or NULL where there is none; `instead` then adds advice
 #   named      the same after a procedure
 #   sandwich   (fit, problem, clusters): the variance from the rows' scores
 #   aic        (problem, deviance): less twice the rank, or NULL to ask the family

@@ -39,6 +39,7 @@ multinomial_kind <- function() {
     core = function(problem, session) list(kind = "multinomial", classes = length(problem$classes)),
     optimum = multinomial_optimum,
     penalized = NULL,
+    instead = ", or penalise a \"binomial\" model of each class against the baseline",
     named = steps_towards_optimum,
     scaling = function(problem, control) {
       repeated_scaling(standard_scaling(problem, control), length(problem$classes) - 1)

@@ -11,6 +11,7 @@ residual_kind <- function() {
   list(
     subclass = "sgd_residual_fit",
     penalized = NULL,
+    instead = ", or penalise a \"gaussian\" model",
     named = steps_towards_optimum,
     scaling = standard_scaling,
     null = function(problem, control) {
