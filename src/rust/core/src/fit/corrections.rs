@@ -186,8 +186,10 @@ impl<'p, 'o, S: Surface> Corrector<'p, 'o, S> {
         for shortenings in 0..MOST_SHORTENINGS {
             let rise = match self.attempt(&step, length, with_information || shortenings > 0)? {
                 Ok(taken) => {
-                    // A step that was held back says nothing of the curvature along the whole one.
-                    self.drift = if held_back { f64::INFINITY } else { self.drift };
+                    // A step that was held back, or is lost in rounding, says nothing of the
+                    // curvature along the whole one.
+                    self.drift =
+                        if held_back || length < 1e-6 { f64::INFINITY } else { self.drift };
                     return Ok(Some(taken));
                 }
                 Err(rise) => rise,
