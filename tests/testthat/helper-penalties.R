@@ -44,7 +44,7 @@ imbalance <- function(estimates, x, y, family, lambda, alpha = 1) {
   max(abs(c(mean(scores), excess[spreads > 0]))) / sqrt(mean(scores^2) / length(y))
 }
 
-survival_table <- function(rows, columns) {
+penalty_survival_table <- function(rows, columns) {
   made <- penalty_table(rows, columns)
   withr::local_seed(2)
   made$stop <- ceiling(20 * rexp(rows) / exp((made$gaussian - 3) / 2))

@@ -1,7 +1,7 @@
 skip_if_not_installed("survival")
 
 test_that("a penalised Cox model balances coxph()'s score, with strata, spells and weights", {
-  made <- survival_table(300, 8)
+  made <- penalty_survival_table(300, 8)
   table <- data.frame(made[c("stop", "weights", "offset")], event = made$y[, 2], g = 1:3)
   table <- transform(table, start = stop * (seq_along(stop) %% 4) / 5, weights = weights + 1)
   table$x <- made$x
@@ -49,7 +49,7 @@ test_that("a penalised Cox model balances coxph()'s score, with strata, spells a
 })
 
 test_that("a Cox path and its cross-validation agree with glmnet", {
-  made <- survival_table(200, 12)
+  made <- penalty_survival_table(200, 12)
   folds <- rep(1:4, 50)
   weights <- made$weights + 1
   path <- sgd_path_xy(made$x, made$y, model_cox("breslow"), weights = weights, folds = folds)
@@ -65,7 +65,7 @@ test_that("a Cox path and its cross-validation agree with glmnet", {
 })
 
 test_that("a wide Cox path ends where a single fit does", {
-  made <- survival_table(80, 1500)
+  made <- penalty_survival_table(80, 1500)
   for (alpha in c(1, 0)) {
     path <- sgd_path_xy(made$x, made$y, "cox", alpha = alpha, lambda_count = 30)
     fit <- sgd_xy(made$x, made$y, "cox", penalty = penalty_elastic(path$lambda[20], alpha))
