@@ -8,8 +8,8 @@ max_wide_columns <- 1e7
 # For a term whose columns are read from a table of its cells.
 max_tabled_cells <- 1e6
 # With more rare columns than these, a fit is faster without that matrix.
-least_rare_columns <- 1000
-least_sparse_columns <- 2000
+least_rare_columns <- 500
+least_sparse_columns <- 1000
 # With this many, a named method is faster if it leaves alone those that a row lacks.
 least_lazy_columns <- 200
 

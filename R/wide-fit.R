@@ -4,6 +4,7 @@
 #
 #   covered, covariance   some columns, and their block of the inverse information
 #   undetermined          the columns without a finite estimate
+#   open_direction        a random combination of those, which vanishes on the other levels' rows
 
 is_wide <- function(design) isTRUE(design$wide)
 
@@ -62,13 +63,15 @@ run_wide_fit <- function(problem, settings, column_names, control) {
   }
   fit <- result$fit
   infinite <- which(result$infinite != 0 & !fit$aliased)
+  open <- which(result$open_direction != 0)
   fit$fields <- list(
     subclass = "sgd_wide",
     infinite = `names<-`(result$infinite[infinite] * Inf, column_names[infinite]),
     wide = list(
       covered = result$covered,
       covariance = fit$covariance,
-      undetermined = which(result$undetermined & !fit$aliased)
+      undetermined = open,
+      open_direction = result$open_direction[open]
     )
   )
   fit[c("covariance", "root")] <- NULL
@@ -97,9 +100,9 @@ warn_about_infinite <- function(fit) {
     listed(backticked(terms)),
     ": ",
     if (length(names) == 1) "one estimate is" else c(counted(length(names)), " estimates are"),
-    " infinite, as the responses never vary from 0 or from 1 in ",
-    listed(backticked(names)),
-    ". `fit$infinite` lists them. ",
+    " infinite (",
+    listed(backticked(names), 3),
+    "; see `fit$infinite`), as all responses there are 0, or all are 1. ",
     if (length(open) > length(names)) {
       c("Without their rows, ", counted(length(open) - length(names)), " more are left open. ")
     },

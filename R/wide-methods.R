@@ -1,9 +1,9 @@
 #' Fits with very many columns
 #'
 #' A factor with 100,000 levels is an ordinary term of [sgd()], and [sgd_xy()] takes a sparse
-#' matrix with as many columns. From about a thousand such columns on, the fit forms no matrix of
-#' columns by columns, and has the class `sgd_wide`. Its promise, coefficients and names are those
-#' of any other fit. These methods differ in that they work on the coefficients that you ask for.
+#' matrix with as many columns. Beyond 500 levels or 1,000 sparse columns, the fit forms no matrix
+#' of columns by columns, and has the class `sgd_wide`. Its promise, coefficients and names are
+#' those of any other fit. These methods differ in that they work on the coefficients asked for.
 #'
 #' `print()`, `summary()` and `plot()` leave out the terms of more than 50 columns, and all but the
 #' first 20 columns of a matrix. Name any others in `parm`. Up to 10,000 columns `vcov()` gives the
@@ -34,9 +34,9 @@
 #' @inheritParams plot.sgd_fit
 #' @param data `NULL` for the fitted rows, or a data frame of new ones.
 #' @param ... As for the same method of any other fit.
-#' @return As for any other fit. The table of `summary()` has the coefficients shown. For a
-#'   model-based variance it has the others too, where they are at most 10,000 and all but 2,000
-#'   belong to one term.
+#' @return As for any other fit. The table of `summary()` has the coefficients shown. It has all
+#'   others too where they are at most 2,000, or, for a model-based variance, at most 10,000 with
+#'   all but 2,000 in one term.
 #' @examples
 #' visits <- data.frame(person = gl(2000, 10), dose = runif(20000))
 #' visits$count <- rpois(20000, exp(1 + 0.5 * visits$dose + rnorm(2000, sd = 0.3)[visits$person]))
@@ -54,7 +54,8 @@ shown_columns <- function(fit) {
   if (is.null(fit$terms)) {
     return(which(assign <= most_shown_of_matrix))
   }
-  which(tabulate(assign + 1L)[assign + 1L] <= most_shown_of_term)
+  shown <- which(tabulate(assign + 1L)[assign + 1L] <= most_shown_of_term)
+  if (length(shown) == 0) seq_len(most_shown_of_matrix) else shown
 }
 
 # The fit as if it had these coefficients alone, for the methods of any other fit to show.
@@ -130,23 +131,26 @@ summary.sgd_wide <- function(
   summary$df[3] <- length(object$coefficients)
   summary$abridged <- abridged_lines(object, shown)
   summary$shown <- summary[c("coefficients", "aliased")]
-  if (is.null(parm) && type == "model" && has_cheap_errors(object)) {
+  if (is.null(parm) && has_cheap_errors(object, type)) {
     summary$aliased <- is.na(object$coefficients)
-    summary$coefficients <- whole_table(object, colnames(summary$coefficients))
+    summary$coefficients <- whole_table(object, type, cluster, colnames(summary$coefficients))
   }
   `class<-`(summary, c("summary.sgd_wide", class(summary)))
 }
 
-has_cheap_errors <- function(fit) {
+# Whether the errors of all coefficients take no more than inverting a matrix of 2,000 columns.
+has_cheap_errors <- function(fit, type) {
   columns <- length(fit$coefficients)
-  beside_largest <- columns - max(tabulate(fit$blueprint$assign))
-  !is.null(fit$unscaled) ||
-    (!is.null(fit$frame) && columns <= max_columns && beside_largest <= 2000)
+  if (columns > max_columns || (is.null(fit$frame) && is.null(fit$unscaled))) {
+    return(FALSE)
+  }
+  eliminated <- if (type == "model") max(tabulate(fit$blueprint$assign)) else 0
+  !is.null(fit$unscaled) || columns - eliminated <= 2000
 }
 
-whole_table <- function(fit, labels) {
+whole_table <- function(fit, type, cluster, labels) {
   kept <- which(!is.na(fit$coefficients))
-  errors <- chosen_errors(fit, kept, "model", NULL)
+  errors <- chosen_errors(fit, kept, type, cluster)
   statistic <- fit$coefficients[kept] / errors
   freedom <- if (startsWith(labels[3], "z")) Inf else fit$df.residual
   table <- cbind(fit$coefficients[kept], errors, statistic, 2 * pt(-abs(statistic), freedom))
@@ -258,5 +262,7 @@ prediction_errors <- function(fit, frame) {
     return(numeric())
   }
   design <- core_design(frame, fit$blueprint)
-  sqrt(drop(ask_wide(fit, list(kind = "predictions", design = design))))
+  errors <- sqrt(drop(ask_wide(fit, list(kind = "predictions", design = design))))
+  open <- replace(numeric(length(fit$coefficients)), fit$wide$undetermined, fit$wide$open_direction)
+  replace(errors, abs(design_times(design, open, fit$control)) > 1e-5, Inf)
 }

@@ -112,9 +112,8 @@ diagonal_setting <- function(run, problem) {
   scaling <- run$scaling
   used <- scaling$factors != 0
   squares <- (run$standard$spreads^2 + (run$standard$means - scaling$centres)^2) * scaling$factors^2
-  diagonal <- (working_weights(typical, family) *
-    squares +
-    (run$weights$ridge %||% 0) * scaling$factors^2)[used]
+  ridge <- (run$weights$ridge %||% 0) * scaling$factors^2
+  diagonal <- (working_weights(typical, family) * squares + ridge)[used]
   dispersion <- fixed_dispersion(family) %||% max(run$null$deviance / rows, 1e-280, na.rm = TRUE)
   # A rare column's whole curvature comes in a few rows.
   stiffness <- sum(diagonal) + sum(diagonal^2 / run$standard$shares[used]) / sum(diagonal)

@@ -89,15 +89,15 @@ vector, or a list of vectors, with an element for each row of the data or each f
 \item{complete}{\code{TRUE} or \code{FALSE}: whether redundant columns get a row and a column of \code{NA}.}
 }
 \value{
-As for any other fit. The table of \code{summary()} has the coefficients shown. For a
-model-based variance it has the others too, where they are at most 10,000 and all but 2,000
-belong to one term.
+As for any other fit. The table of \code{summary()} has the coefficients shown. It has all
+others too where they are at most 2,000, or, for a model-based variance, at most 10,000 with
+all but 2,000 in one term.
 }
 \description{
 A factor with 100,000 levels is an ordinary term of \code{\link[=sgd]{sgd()}}, and \code{\link[=sgd_xy]{sgd_xy()}} takes a sparse
-matrix with as many columns. From about a thousand such columns on, the fit forms no matrix of
-columns by columns, and has the class \code{sgd_wide}. Its promise, coefficients and names are those
-of any other fit. These methods differ in that they work on the coefficients that you ask for.
+matrix with as many columns. Beyond 500 levels or 1,000 sparse columns, the fit forms no matrix
+of columns by columns, and has the class \code{sgd_wide}. Its promise, coefficients and names are
+those of any other fit. These methods differ in that they work on the coefficients asked for.
 }
 \details{
 \code{print()}, \code{summary()} and \code{plot()} leave out the terms of more than 50 columns, and all but the

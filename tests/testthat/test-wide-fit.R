@@ -130,6 +130,9 @@ test_that("infinite levels are reported, and leave the rest as it is without the
   expect_equal(deviance(fit), deviance(reference))
   expect_identical(df.residual(fit), 2500L - 85L)
   expect_lt(max(fitted(fit)[!finite]), 1e-12)
+  errors <- predict(fit, se.fit = TRUE)$se.fit
+  expect_equal(errors[finite], predict(reference, se.fit = TRUE)$se.fit, tolerance = 1e-3)
+  expect_true(all(errors[!finite] == Inf))
 })
 
 test_that("a level that is infinite only once another has gone is found", {
@@ -144,6 +147,16 @@ test_that("a level that is infinite only once another has gone is found", {
   reference <- glm(binary ~ x + a + b, binomial, table[finite, ], control = firm)
   expect_lt(gap_to(coef(fit)[names(coef(reference))], reference), 0.01)
   expect_equal(unname(fitted(fit)[!finite]), table$binary[!finite])
+})
+
+test_that("the whole variance is that of the solves, also with infinite levels", {
+  table$binary[table$a %in% c("1", "5")] <- 0
+  fit <- suppressWarnings(wide_fit(binary ~ x + a + b, table, binomial))
+  some <- c("x", "a9", "a5", "b2")
+  for (type in c("model", "robust")) {
+    local_mocked_bindings(most_solved = 10)
+    expect_equal(vcov(fit, type)[some, some], vcov(fit, type, parm = some), tolerance = 1e-4)
+  }
 })
 
 test_that("separation by a covariate is still reported", {
@@ -176,7 +189,7 @@ test_that("a sparse matrix gives glm()'s fit, with twin columns and infinite one
   expect_equal(deviance(fit), deviance(glm(y ~ ., poisson, frame[x[, 9] == 0, ])))
 })
 
-test_that("100,000 levels give the fit of the deviations from their means, on any number of threads", {
+test_that("100,000 levels give the fit of deviations from their means, with any threads", {
   large <- data.frame(id = rep(1:1e5, 3), x = rnorm(3e5))
   large$y <- large$x + rnorm(1e5)[large$id] + rnorm(3e5)
   within <- function(v) v - rowMeans(matrix(v, 1e5))

@@ -1,3 +1,4 @@
+local_mocked_bindings(most_solved = 10, .package = "implicitsgd")
 set.seed(2)
 table <- panel(2000, c(a = 70, b = 12))
 table$size <- rnorm(70)[table$a]
@@ -32,6 +33,11 @@ test_that("print() and summary() abridge the large factor", {
     expect_match(text, "`a`: 69, from", all = FALSE)
   }
   expect_equal(coef(summary(fit)), coef(summary(dense)), tolerance = 2e-3)
+  expect_equal(
+    coef(summary(fit, cluster = ~b)),
+    coef(summary(dense, cluster = ~b)),
+    tolerance = 2e-3
+  )
   robust <- coef(summary(fit, "robust", parm = some))
   expect_equal(robust, coef(summary(dense, "robust"))[some[1:4], ], tolerance = 2e-3)
 })

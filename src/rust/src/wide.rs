@@ -31,7 +31,7 @@ fn rust_fit_wide(problem: List, settings: List, session: List) -> Robj {
                 fit = outputs::fit(wide.fit),
                 covered = wide.covered.iter().map(|&j| j as i32 + 1).collect_robj(),
                 infinite = signs(&wide.infinite),
-                undetermined = wide.undetermined.iter().collect_robj()
+                open_direction = outputs::reals(wide.open_direction.as_slice())
             )
             .into()
         }))

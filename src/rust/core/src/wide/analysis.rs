@@ -211,11 +211,12 @@ impl Analysis<'_> {
         slots
     }
 
-    /// Which user coefficients the rows of finite cells leave open, the infinite ones among them.
-    pub fn undetermined(&self) -> Vec<bool> {
+    /// A random combination of user columns that vanishes on the rows of finite cells alone. The
+    /// coefficients in it are infinite, or left open with those that are.
+    pub fn open_direction(&self) -> Vector {
         let design = self.design();
         if !self.infinite.any() {
-            return vec![false; design.columns()];
+            return Vector::zeros(design.columns());
         }
         let magnitudes = design.slot_magnitudes();
         let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
@@ -228,11 +229,9 @@ impl Analysis<'_> {
             let share = random.random_range(1.0..2.0) / size;
             combination.iter().for_each(|&(slot, by)| mixture[slot] += share * by);
         }
-        self.in_user(&mixture)
-            .component_mul(&design.spreads())
-            .iter()
-            .map(|part| part.abs() > 1e-7)
-            .collect()
+        let significant =
+            |part: f64, spread: f64| if (part * spread).abs() > 1e-7 { part } else { 0.0 };
+        self.in_user(&mixture).zip_map(&design.spreads(), significant)
     }
 
     /// A random combination of user columns that vanishes on the rows, with parts of size one.

@@ -34,8 +34,8 @@ pub struct WideFit {
     pub covered: Vec<usize>,
     /// For each column, the sign of its infinite effect, or 0.
     pub infinite: Vec<i8>,
-    /// The columns that are infinite, or that only rows of infinite cells could determine.
-    pub undetermined: Vec<bool>,
+    /// A random combination of the columns that only rows of infinite cells could determine.
+    pub open_direction: Vector,
 }
 
 /// What went wrong in solves, which the driver expects to succeed.
@@ -273,7 +273,7 @@ fn correct<'s>(
         trace,
     };
     let infinite = signs(analysis.infinite, layout, design.columns());
-    Ok(WideFit { fit, covered, infinite, undetermined: analysis.undetermined() })
+    Ok(WideFit { fit, covered, infinite, open_direction: analysis.open_direction() })
 }
 
 fn signs(infinite: &Infinite, layout: &Layout, columns: usize) -> Vec<i8> {
