@@ -32,6 +32,7 @@ panel <- function(rows, levels) {
   table
 }
 
+# nolint start: object_usage_linter.
 # From the solves, where `vcov()` would turn to a dense fit.
 expect_wide_like_glm <- function(fit, reference) {
   as_if_wide(expect_like_glm(fit, reference, promised = TRUE))
@@ -40,3 +41,4 @@ expect_wide_like_glm <- function(fit, reference) {
   errors <- (confint(fit)[, 2] - coef(fit)) / qnorm(0.975)
   expect_equal(errors, errors_of(reference), tolerance = 2e-3)
 }
+# nolint end

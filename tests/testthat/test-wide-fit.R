@@ -3,6 +3,7 @@ table <- panel(2500, c(a = 60, b = 25, c = 8))
 # glm() takes its tolerance for the rank from `epsilon`.
 firm <- glm.control(1e-10, 100)
 
+# nolint start: object_usage_linter.
 check <- function(formula, family = gaussian(), data = table) {
   fit <- wide_fit(formula, data, family)
   # Without weights that vary, lm() is the surer judge of what is redundant.
@@ -11,6 +12,7 @@ check <- function(formula, family = gaussian(), data = table) {
   expect_identical(!is.na(coef(fit)), kept)
   expect_wide_like_glm(fit, glm(formula, family, data, control = if (all(kept)) firm else list()))
 }
+# nolint end
 
 test_that("every family gives glm()'s fit with one, two or three factors", {
   check(normal ~ x + z + a)

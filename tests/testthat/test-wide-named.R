@@ -2,6 +2,7 @@ set.seed(3)
 table <- panel(3000, c(a = 40, b = 7))
 as_given <- sgd_control(standardize = FALSE, passes = 2)
 
+# nolint start: object_usage_linter.
 # The same run with whole rows, lazily, and lazily beyond the reach of a dense information.
 expect_same_run <- function(run, is_lazy = TRUE, needs_pilot = FALSE) {
   seeded <- function() {
@@ -24,6 +25,7 @@ expect_same_run <- function(run, is_lazy = TRUE, needs_pilot = FALSE) {
     expect_equal(deviance(wide), deviance(eager), tolerance = 1e-7)
   }
 }
+# nolint end
 
 test_that("lazy steps on factors are those of the dense rows", {
   run <- function(
