@@ -143,6 +143,9 @@ step_information <- function(information) {
   if (inherits(fit, "sgd_penalized")) {
     abort("argument", "Rates rest on the information of a fit with no `penalty`.")
   }
+  if (inherits(fit, "sgd_wide")) {
+    fit <- required_dense_fit(fit, "The theory of rates")
+  }
   steps <- fit$procedure[c("information", "scaling")]
   if (is.null(steps)) {
     scaling <- kind_of(fit$family)$scaling %||% standard_scaling

@@ -29,6 +29,9 @@ measure <- function(contenders_file, file, who, limit) {
   if (workload$kind == "cox") {
     loadNamespace("survival")
   }
+  if (workload$kind == "lasso") {
+    loadNamespace("Matrix")
+  }
   megabytes <- function(field) {
     as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
   }
@@ -40,6 +43,9 @@ measure <- function(contenders_file, file, who, limit) {
     result <- contenders[[workload$kind]][[who]](workload)
     times <- c(times, as.numeric(Sys.time() - started, units = "secs"))
     if (length(times) == 1) memory <- megabytes("VmHWM") - before
+  }
+  if (!is.null(result$objective)) {
+    result$objective <- result$objective()
   }
   c(result, seconds = min(times), memory = memory)
 }
@@ -54,6 +60,10 @@ measure_apart <- function(who, file) {
 }
 
 agreement <- function(result, reference) {
+  if (!is.null(reference$objective)) {
+    excess <- result$objective / reference$objective - 1
+    return(list(ok = isTRUE(excess < 1e-7), text = sprintf("objective %+.1e", excess)))
+  }
   shared <- intersect(names(reference$coef), names(result$coef))
   distance <- max(abs(result$coef[shared] - reference$coef[shared]) / reference$se[shared])
   se_error <- max(abs(result$se[shared] / reference$se[shared] - 1))
