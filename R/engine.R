@@ -25,19 +25,17 @@ fit_problem_by <- function(procedure, problem, frame, names, start, control) {
   if (is.null(procedure)) {
     return(kind$optimum(problem, frame, names, start, control))
   }
-  if (
-    !is.null(procedure$penalty) &&
-      (is.null(kind$penalized) || !is.null(procedure$method) && !is.null(kind$null))
-  ) {
-    refuse_for_model(
-      if (is.null(kind$penalized)) "penalised form" else "named method with a penalty",
-      problem$family,
-      if (is.null(kind$penalized)) {
+  if (!is.null(procedure$penalty)) {
+    if (is.null(kind$penalized)) {
+      refuse_for_model(
+        "penalised form",
+        problem$family,
         c("Leave out `penalty`", kind$instead, ".")
-      } else {
-        "Use `method = \"auto\"`."
-      }
-    )
+      )
+    }
+    if (!is.null(procedure$method) && !kind$stepped_as_glm) {
+      refuse_for_model("named method with a penalty", problem$family, "Use `method = \"auto\"`.")
+    }
   }
   if (is.null(procedure$method)) {
     kind$penalized(procedure$penalty, problem, frame, names, start, control)

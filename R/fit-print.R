@@ -257,3 +257,17 @@ print_coefficients <- function(summary, digits, ...) {
   }
   printCoefmat(table, digits = digits, na.print = "NA", ...)
 }
+
+test_line <- function(name, statistic, freedom, digits) {
+  chance <- format.pval(pchisq(statistic, freedom, lower.tail = FALSE), digits = digits)
+  paste0(
+    name,
+    ": ",
+    format(unname(statistic), digits = digits),
+    " on ",
+    freedom,
+    " degrees of freedom, p-value ",
+    chance,
+    "."
+  )
+}

@@ -162,8 +162,8 @@ expected_events <- function(fit, frame, newdata) {
 
 #' @rdname sgd_basehaz
 #' @exportS3Method survival::survfit
+# nolint next: object_name_linter.
 survfit.sgd_cox_fit <- function(formula, newdata = NULL, se.fit = TRUE, conf.int = 0.95, ...) {
-  # nolint: object_name_linter.
   check_no_dots(...)
   check_flag(se.fit, "se.fit")
   check_level(conf.int, "conf.int")

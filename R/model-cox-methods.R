@@ -10,7 +10,7 @@
 #'   `"terms"`, `"expected"` for the expected number of events in the row's own time at risk, or
 #'   `"survival"` for the chance of none. The last two need the times and the strata in `newdata`.
 #'   For `residuals()`: `"martingale"`, `"deviance"`, `"score"`, `"dfbeta"`, `"dfbetas"`,
-#'   `"schoenfeld"`, `"scaledsch"` or `"partial"`. Of these, only the two `dfbeta` carry the weights.
+#'   `"schoenfeld"`, `"scaledsch"` or `"partial"`. Only the two `dfbeta` carry the weights.
 #' @param se.fit `TRUE` or `FALSE`: whether to give standard errors too, for the first three types.
 #' @param reference A string: `"sample"` for the means, or `"zero"`.
 #' @return A numeric vector or matrix. With `se.fit`, a list of `fit` and `se.fit`.

@@ -84,8 +84,8 @@ huber_optimum <- function(problem, frame, names, start, control) {
 }
 
 # Towards the scale that implies itself, by secants that stay within what is known. There may be
-# several such scales, and the first on the way counts. So a secant goes far only where the scale has
-# been falling in proportion, and then stops short.
+# several such scales, and the first on the way counts. So a secant goes far only where the scale
+# has been falling in proportion, and then stops short.
 next_scale <- function(search, scale, implied) {
   excess <- implied - scale
   search[[if (excess > 0) "low" else "high"]] <- scale

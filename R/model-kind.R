@@ -2,7 +2,8 @@
 #
 #   subclass   of its fits
 #   by_rows    whether its loss has one predictor and adds over rows, as very many columns need
-#   prepare    (frame, parts): both, once the formula's special terms and the response are dealt with
+#   one_sided  whether its formula has no response
+#   prepare    (frame, parts): both, with the response and any special terms dealt with
 #   problem    (frame, blueprint, family, control): the lists that Rust reads
 #   core       (problem, session): the family as Rust reads it
 #   optimum    (problem, frame, names, start, control): the fit of "auto"
@@ -12,25 +13,25 @@
 #   aic        (problem, deviance): less twice the rank, or NULL to ask the family
 #   describe   (fit, digits): the lines under the coefficients, or NULL for those of glm()
 #
-# Those whose `named` is `steps_towards_optimum()` also have the fields that it lists.
+# Those that are not `stepped_as_glm` also have the fields that `steps_towards_optimum()` lists.
 
 kind_of <- function(family) {
   name <- attr(family, "kind") %||% "glm"
   key <- paste("kind", name)
-  cache[[key]] <- cache[[key]] %||%
-    {
-      own <- switch(
-        name,
-        negbin = negbin_kind(),
-        tweedie = tweedie_kind(),
-        huber = huber_kind(),
-        quantile = quantile_kind(),
-        multinomial = multinomial_kind(),
-        cox = cox_kind(),
-        moments = moments_kind()
-      )
-      replace(glm_kind(), names(own), own)
-    }
+  if (is.null(cache[[key]])) {
+    own <- switch(
+      name,
+      negbin = negbin_kind(),
+      tweedie = tweedie_kind(),
+      huber = huber_kind(),
+      quantile = quantile_kind(),
+      multinomial = multinomial_kind(),
+      cox = cox_kind(),
+      moments = moments_kind()
+    )
+    cache[[key]] <- replace(glm_kind(), names(own), own)
+  }
+  cache[[key]]
 }
 
 glm_kind <- function() {
@@ -42,6 +43,7 @@ glm_kind <- function() {
     optimum = best_fit,
     penalized = penalized_fit,
     named = named_fit,
+    stepped_as_glm = TRUE,
     sandwich = loss_sandwich,
     aic = function(problem, deviance) NULL
   )
@@ -86,47 +88,5 @@ refuse_for_model <- function(what, family, advice = NULL) {
     what,
     ".",
     if (!is.null(advice)) c(" ", advice)
-  )
-}
-
-# A fit that went on from an `earlier` one, with the path and the passes of both.
-continued <- function(earlier, result, rows) {
-  if (!is.null(earlier)) {
-    later <- result$steps > rows | seq_along(result$steps) == length(result$steps)
-    result$path <- cbind(earlier$path, result$path[, later, drop = FALSE])
-    result$steps <- c(earlier$steps, as.double(earlier$passes) * rows + result$steps[later])
-    result$passes <- earlier$passes + result$passes
-  }
-  result
-}
-
-# How far, in standard errors, a parameter that is estimated between fits may still move. Small
-# data gets the last digits.
-settled_within <- function(problem, names, control) {
-  if (row_count(problem$design) * (length(names) + 10) <= 2e5) 1e-6 else 0.2 * control$tolerance
-}
-
-most_rounds <- 100
-
-# Adds what that parameter could still do to the certificate.
-with_shift <- function(result, shift, control) {
-  result$distance <- result$distance + shift
-  if (result$outcome == "converged" && !isTRUE(result$distance <= control$tolerance)) {
-    result$outcome <- if (is.null(control$passes)) "stalled" else "out_of_passes"
-  }
-  result
-}
-
-test_line <- function(name, statistic, freedom, digits) {
-  chance <- format.pval(pchisq(statistic, freedom, lower.tail = FALSE), digits = digits)
-  paste0(
-    name,
-    ": ",
-    format(unname(statistic), digits = digits),
-    " on ",
-    freedom,
-    " degrees of freedom, p-value ",
-    chance,
-    "."
   )
 }

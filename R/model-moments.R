@@ -10,7 +10,7 @@
 #' until the estimate stands still, as `gmm::gmm(type = "iterative", vcov = "MDS")` does. With more
 #' moments than parameters, `fit$j_test` is Hansen's test that they all hold.
 #'
-#' The variance is a sandwich, with slopes from central differences, so the function has to be smooth
+#' The variance is a sandwich, with slopes from central differences, so the function must be smooth
 #' in the parameters. `fit$distance` is an estimate, and concerns the nearest solution.
 #' [residuals()] gives the function's values at the estimate. There is no prediction or likelihood.
 #'
@@ -81,6 +81,7 @@ moments_kind <- function() {
     optimum = moments_optimum,
     penalized = NULL,
     named = named_moments,
+    stepped_as_glm = FALSE,
     scaling = parameter_scaling,
     null = function(problem, control) problem$family$start,
     deviance = function(problem, coefficients, control) NA_real_,
@@ -201,7 +202,8 @@ check_identified <- function(found, problem, names) {
       problem$family$argument,
       "` does not determine ",
       listed(backticked(names[open])),
-      ". It must change smoothly with each parameter, in a way that the others cannot mimic. If it does, try another `start`.",
+      ". It must change smoothly with each parameter, in a way that the others cannot mimic. ",
+      "If it does, try another `start`.",
       parameters = names[open]
     )
   }

@@ -13,6 +13,7 @@ residual_kind <- function() {
     penalized = NULL,
     instead = ", or penalise a \"gaussian\" model",
     named = steps_towards_optimum,
+    stepped_as_glm = FALSE,
     scaling = standard_scaling,
     null = function(problem, control) {
       centre <- median(problem_response(problem) - problem_predictor(problem, NULL, control))

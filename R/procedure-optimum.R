@@ -19,9 +19,7 @@ steps_towards_optimum <- function(
 ) {
   kind <- kind_of(problem$family)
   best <- best %||% kind$optimum(problem, frame, names, NULL, pilot_control(control))
-  if (is.null(problem$steps)) {
-    problem$family <- best$family %||% problem$family
-  }
+  problem$family <- best$family %||% problem$family
   standard <- standard %||% kind$scaling(problem, control)
   standard$factors[best$aliased] <- 0
   if (!any(standard$factors != 0)) {
@@ -61,7 +59,7 @@ described_optimum <- function(best, standard, rows) {
   )
 }
 
-# The information per row in a scaling's columns, from the triangular root of the whole one's inverse.
+# The information per row in a scaling's columns, from a triangular root of the inverse.
 information_from_root <- function(root, scaling, rows) {
   root <- to_scaled(scaling, root[, scaling$factors != 0, drop = FALSE])
   crossprod(backsolve(root, diag(nrow(root)))) / rows

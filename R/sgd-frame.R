@@ -36,7 +36,7 @@ fit_to_frame <- function(
     }
     problem <- core_problem(used, blueprint, family, control)
     if (length(blueprint$column_names) > 0) {
-      by_rows <- kind$by_rows && (is.null(procedure) || is.null(kind$null))
+      by_rows <- kind$by_rows && (is.null(procedure) || kind$stepped_as_glm)
       blueprint <- routed_blueprint(blueprint, problem, used, procedure, control, by_rows)
       problem$design <- core_design(used, blueprint)
     }

@@ -32,7 +32,7 @@ generalised method of moments: it weights the moments by the inverse of their va
 until the estimate stands still, as \code{gmm::gmm(type = "iterative", vcov = "MDS")} does. With more
 moments than parameters, \code{fit$j_test} is Hansen's test that they all hold.
 
-The variance is a sandwich, with slopes from central differences, so the function has to be smooth
+The variance is a sandwich, with slopes from central differences, so the function must be smooth
 in the parameters. \code{fit$distance} is an estimate, and concerns the nearest solution.
 \code{\link[=residuals]{residuals()}} gives the function's values at the estimate. There is no prediction or likelihood.
 

@@ -28,7 +28,7 @@
 \code{"terms"}, \code{"expected"} for the expected number of events in the row's own time at risk, or
 \code{"survival"} for the chance of none. The last two need the times and the strata in \code{newdata}.
 For \code{residuals()}: \code{"martingale"}, \code{"deviance"}, \code{"score"}, \code{"dfbeta"}, \code{"dfbetas"},
-\code{"schoenfeld"}, \code{"scaledsch"} or \code{"partial"}. Of these, only the two \code{dfbeta} carry the weights.}
+\code{"schoenfeld"}, \code{"scaledsch"} or \code{"partial"}. Only the two \code{dfbeta} carry the weights.}
 
 \item{se.fit}{\code{TRUE} or \code{FALSE}: whether to give standard errors too, for the first three types.}
 

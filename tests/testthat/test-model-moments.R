@@ -7,7 +7,7 @@ instrumented_table <- function(rows) {
   withr::local_seed(1)
   table <- data.frame(a = rnorm(rows), b = rexp(rows), c = runif(rows), error = rnorm(rows))
   table$x <- table$a + table$b + table$c + table$error
-  transform(table, y = 1 + 2 * x + error * b)
+  cbind(table, y = 1 + 2 * table$x + table$error * table$b)
 }
 
 instrument_moments <- function(theta, data) {
@@ -32,7 +32,7 @@ test_that("a score gives its GLM's estimate and sandwiches, in any units and fro
   expect_presentable(fit, "sandwich")
 })
 
-test_that("a Weibull score agrees with survreg(), from a start where the likelihood is not concave", {
+test_that("a Weibull score agrees with survreg(), also from where it is not concave", {
   lung <- na.omit(package_data("cancer", "survival")[c("time", "status", "age", "sex")])
   score <- function(theta, data) {
     x <- cbind(1, data$age, data$sex)
