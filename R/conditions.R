@@ -109,6 +109,15 @@ check_fit <- function(fit) {
   if (!inherits(fit, "sgd_fit")) refuse_argument("fit", "a fit from `sgd()`", fit)
 }
 
+# Where the arguments of other packages' functions go.
+argument_places <- c(
+  family = "`model =`",
+  ties = "`model = model_cox(ties = )`",
+  tau = "`model = model_quantile(tau = )`",
+  k = "`model = model_huber(k = )`",
+  cluster = "`vcov(fit, cluster = )` or `summary(fit, cluster = )`"
+)
+
 # Refuses anything in `...`, without evaluating it.
 check_no_dots <- function(...) {
   if (...length() == 0) {
@@ -118,8 +127,8 @@ check_no_dots <- function(...) {
   if (is.na(name) || !nzchar(name)) {
     abort("argument", "There are too many unnamed arguments. Give the later ones by name.")
   }
-  advice <- if (name == "family") {
-    " For the family, use `model =`."
+  advice <- if (name %in% names(argument_places)) {
+    c(" For that, use ", argument_places[[name]], ".")
   } else if (name %in% names(formals(sgd_control))) {
     c(" Use `control = sgd_control(", name, " = )`.")
   }

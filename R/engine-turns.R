@@ -19,6 +19,15 @@ settled_within <- function(problem, names, control) {
 
 most_rounds <- 100
 
+# What is left of `passes` after the rounds so far, or NULL once they are spent.
+remaining_control <- function(control, result) {
+  if (is.null(control$passes) || is.null(result)) {
+    return(control)
+  }
+  left <- control$passes - result$passes
+  if (left > 1) replace(control, "passes", left)
+}
+
 # Adds what that parameter could still do to the certificate.
 with_shift <- function(result, shift, control) {
   result$distance <- result$distance + shift

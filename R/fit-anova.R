@@ -1,7 +1,8 @@
 #' Analysis of deviance
 #'
 #' As [anova.glm()]: for one fit, its terms added in order; for several, each against the one
-#' before.
+#' before. Quantile and Huber fits get Wald tests instead: of each term given all the others, or of
+#' each smaller fit against the largest.
 #'
 #' @param object A fit from [sgd()] or [sgd_xy()].
 #' @param ... Further fits of the same response and rows.
@@ -17,6 +18,9 @@
 anova.sgd_fit <- function(object, ..., dispersion = NULL, test = NULL) {
   fits <- list(object, ...)
   check_comparable(fits)
+  if (inherits(object, "sgd_residual_fit")) {
+    return(wald_table(fits))
+  }
   largest <- fits[[which.min(vapply(fits, df.residual, 0))]]
   estimated <- is.null(fixed_dispersion(largest$family))
   if (!is.null(dispersion)) {
@@ -32,7 +36,7 @@ anova.sgd_fit <- function(object, ..., dispersion = NULL, test = NULL) {
   }
 
   sequential <- length(fits) == 1
-  if (!sequential && any(vapply(fits, function(fit) isTRUE(fit$family$estimated), NA))) {
+  if (!sequential && any(vapply(fits, is_negbin, NA))) {
     fits <- lapply(fits, with_likelihood_as_deviance)
   }
   models <- if (sequential) nested_models(object) else fits
@@ -62,6 +66,8 @@ anova.sgd_fit <- function(object, ..., dispersion = NULL, test = NULL) {
   structure(table, heading = anova_heading(fits), class = c("anova", "data.frame"))
 }
 
+is_negbin <- function(fit) inherits(fit$family, "sgd_negbin_model")
+
 # Deviances at different values of theta can't be compared.
 with_likelihood_as_deviance <- function(fit) {
   likelihood <- logLik(fit)
@@ -90,10 +96,21 @@ check_comparable <- function(fits) {
   if (any(vapply(fits, inherits, NA, "sgd_penalized"))) {
     abort("argument", "Tests of deviances do not hold with a penalty. Compare by `sgd_path()`.")
   }
-  for (fit in fits[vapply(fits, inherits, NA, c("sgd_residual_fit", "sgd_moments_fit"))]) {
-    refuse_for_model("test of deviances", fit$family, "Use the Wald tests of `summary()`.")
+  if (inherits(fits[[1]], "sgd_moments_fit")) {
+    refuse_for_model("terms to test", fits[[1]]$family, "Use the Wald tests of `summary()`.")
   }
   differ <- function(part) length(unique(lapply(fits, part))) > 1
+  likelihood <- function(fit) {
+    family <- fit$family
+    strata <- sort(names(fit$frame$variables)[fit$frame$strata])
+    if (inherits(family, "sgd_model") && !is_negbin(fit)) c(family$family, family$ties, strata)
+  }
+  if (differ(likelihood)) {
+    abort(
+      "argument",
+      "The fits have different models or strata, so their deviances can't be compared."
+    )
+  }
   if (differ(response_label)) {
     abort("argument", "The fits have different responses.")
   }

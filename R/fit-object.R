@@ -84,6 +84,9 @@ warn_about_fit <- function(fit, result, response) {
       "give the trials in `weights`, or use `model = quasibinomial`."
     )
   }
+  if (!is.null(result$warning)) {
+    warn("degenerate", result$warning)
+  }
   if (is.nan(fit$dispersion) && !is.null(fit$unscaled)) {
     warn("saturated", "With as many coefficients as rows, there are no standard errors.")
   }
@@ -112,11 +115,18 @@ shortfall <- function(fit) {
     separated = "some estimates are infinite (separation)",
     biased = "its start still biases it by several standard errors, so raise `rate` or `passes`",
     ran = "it ended where some means are outside the range of the family",
-    boundary = paste0(
-      "the likelihood is highest at the edge of the means that the ",
-      fit$family$link,
-      " link allows, where standard errors do not hold"
-    ),
+    boundary = if (inherits(fit$family, "sgd_cox_model")) {
+      paste0(
+        "the rows' risks grew too far apart to be summed. Either some estimates are infinite ",
+        "(separation), or a column drifts with time: subtract its trend, which changes no estimate"
+      )
+    } else {
+      paste0(
+        "the likelihood is highest at the edge of the means that the ",
+        fit$family$link,
+        " link allows, where standard errors do not hold"
+      )
+    },
     unsolved = paste0(
       "it stopped ",
       gap,

@@ -108,12 +108,32 @@ bare_formula <- function(given, terms) {
   `attributes<-`(if (is.call(given) && identical(given[[1]], quote(`~`))) given else terms, NULL)
 }
 
+# The functions that a model's formulas use, whether or not their package is attached.
+model_functions <- function(family) {
+  if (!inherits(family, "sgd_cox_model") || !requireNamespace("survival", quietly = TRUE)) {
+    return(list())
+  }
+  mget(c("Surv", "strata", "cluster"), asNamespace("survival"))
+}
+
+with_model_functions <- function(env, family) {
+  functions <- model_functions(family)
+  absent <- functions[!vapply(names(functions), exists, NA, env, mode = "function")]
+  if (length(absent) > 0) list2env(absent, parent = env) else env
+}
+
 with_private_scope <- function(fit, terms, arguments, masked, caller) {
   data <- arguments$data
   computed <- as.list(attr(terms, "variables"))[-c(1, 1 + fit$frame$borrowed)]
   expressions <- c(computed, masked[lengths(masked) > 0])
   environment(terms) <-
     private_scope(fit$call, arguments, expressions, names(data), environment(terms), caller)
+  functions <- model_functions(fit$family)
+  named <- setdiff(
+    intersect(names(functions), all.names(terms)),
+    c(names(data), names(environment(terms)))
+  )
+  list2env(functions[named], environment(terms))
   fit$terms <- terms
   fit$columns <- names(data)
   fit$offset_expression <- masked$offset

@@ -10,6 +10,7 @@
 #' @param newdata `NULL` for `fit$means`; a data frame; or, after `sgd_xy()`, a numeric matrix.
 #' @param se.fit `TRUE` or `FALSE`: whether to give standard errors and intervals.
 #' @param conf.int A number between 0 and 1: the intervals' coverage.
+#' @param conf.type A string: the intervals' scale, `"log"`, `"log-log"` or `"plain"`; or `"none"`.
 #' @param ... Must be empty.
 #' @return `sgd_basehaz()` returns a data frame with the cumulative `hazard` at each `time`, and the
 #'   `strata` if there are any. `survfit()` returns a list of class `survfit`.
@@ -25,7 +26,7 @@ sgd_basehaz <- function(fit, centered = TRUE) {
   }
   check_flag(centered, "centered")
   table <- life_table(fit, FALSE)
-  shift <- if (centered) 0 else fit$mean_offset - reference_predictor(fit)
+  shift <- fit$mean_offset - if (centered) 0 else reference_predictor(fit)
   found <- data.frame(hazard = table$hazard * exp(shift), time = table$time)
   found$strata <- if (!is.null(table$labels)) {
     factor(table$labels[table$stratum], table$labels[unique(table$stratum)])
@@ -163,10 +164,18 @@ expected_events <- function(fit, frame, newdata) {
 #' @rdname sgd_basehaz
 #' @exportS3Method survival::survfit
 # nolint next: object_name_linter.
-survfit.sgd_cox_fit <- function(formula, newdata = NULL, se.fit = TRUE, conf.int = 0.95, ...) {
+survfit.sgd_cox_fit <- function(
+  formula,
+  newdata = NULL,
+  se.fit = TRUE,
+  conf.int = 0.95,
+  conf.type = "log",
+  ...
+) {
   check_no_dots(...)
   check_flag(se.fit, "se.fit")
   check_level(conf.int, "conf.int")
+  conf.type <- match_choice(conf.type, c("log", "log-log", "plain", "none"), "conf.type")
   fit <- formula
   # A lasso has no errors.
   se.fit <- se.fit &&
@@ -209,27 +218,31 @@ survfit.sgd_cox_fit <- function(formula, newdata = NULL, se.fit = TRUE, conf.int
     list(surv = exp(-part(1)), cumhaz = part(1))
   )
   if (se.fit) {
-    margin <- qnorm((1 + conf.int) / 2) * part(2)
-    result <- c(
-      result,
-      list(
-        std.err = part(2),
-        logse = TRUE,
-        std.chaz = part(2),
-        lower = exp(-part(1) - margin),
-        upper = pmin(exp(margin - part(1)), 1),
-        conf.type = "log",
-        conf.int = conf.int
-      )
-    )
+    errors <- list(std.err = part(2), logse = TRUE, std.chaz = part(2))
+    result <- c(result, errors, curve_limits(part(1), part(2), conf.type, conf.int))
   }
   structure(c(result, list(call = call("survfit", fit$call))), class = c("survfitcox", "survfit"))
+}
+
+# From the cumulative hazard and its standard error.
+curve_limits <- function(hazard, error, type, level) {
+  margin <- qnorm((1 + level) / 2) * error
+  limit <- function(sign) {
+    chance <- switch(
+      type,
+      log = exp(sign * margin - hazard),
+      plain = exp(-hazard) * (1 + sign * margin),
+      "log-log" = exp(-hazard * exp(-sign * margin / hazard))
+    )
+    pmin(pmax(chance, 0), 1)
+  }
+  if (type != "none") list(lower = limit(-1), upper = limit(1), conf.type = type, conf.int = level)
 }
 
 # The columns and the relative risk of each curve, and its stratum where `newdata` gives that.
 curve_subjects <- function(fit, newdata, labels) {
   if (is.null(newdata)) {
-    return(list(columns = rbind(fit$means), risks = 1))
+    return(list(columns = rbind(fit$means), risks = exp(fit$mean_offset)))
   }
   frame <- new_frame(fit, newdata, NULL, "fail")
   check_has_rows(frame)

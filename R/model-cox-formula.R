@@ -40,6 +40,9 @@ prepare_survival <- function(frame, parts) {
     abort("formula", "A formula may have one `cluster()`. Give several to `vcov()`, in `cluster`.")
   }
   alone <- tabulate(parts$part_term)[parts$part_term] == 1
+  if (any(!alone & parts$predictors[parts$part_variable] %in% frame$clusters)) {
+    abort("formula", "`cluster()` can't be part of an interaction.")
+  }
   dropped <- alone & parts$predictors[parts$part_variable] %in% c(frame$strata, frame$clusters)
   list(
     frame = frame,

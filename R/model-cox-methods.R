@@ -3,6 +3,7 @@
 #' As for a `survival::coxph()` fit. The linear predictor is relative to `fit$means`, which are the
 #' columns' means over all strata, and 0 for an indicator: that is `coxph()`'s
 #' `reference = "sample"`. Only its differences within a stratum have a meaning.
+#' `survival::concordance()` works on the fit.
 #'
 #' @param object A fit from `sgd(model = "cox")`.
 #' @inheritParams predict.sgd_fit
@@ -12,7 +13,8 @@
 #'   For `residuals()`: `"martingale"`, `"deviance"`, `"score"`, `"dfbeta"`, `"dfbetas"`,
 #'   `"schoenfeld"`, `"scaledsch"` or `"partial"`. Only the two `dfbeta` carry the weights.
 #' @param se.fit `TRUE` or `FALSE`: whether to give standard errors too, for the first three types.
-#' @param reference A string: `"sample"` for the means, or `"zero"`.
+#'   A risk's is the risk times that of its log.
+#' @param reference A string: `"sample"` for the means, `"strata"` for each stratum's, or `"zero"`.
 #' @return A numeric vector or matrix. With `se.fit`, a list of `fit` and `se.fit`.
 #' @examplesIf requireNamespace("survival", quietly = TRUE)
 #' library(survival)
@@ -38,8 +40,15 @@ predict.sgd_cox_fit <- function(
     c("lp", "link", "risk", "response", "terms", "expected", "survival"),
     "type"
   )
-  if (match_choice(reference, c("sample", "zero"), "reference") == "zero") {
-    object$means[] <- object$mean_offset <- 0
+  reference <- match_choice(reference, c("sample", "zero", "strata"), "reference")
+  by_strata <- reference == "strata" &&
+    length(object$frame$strata) > 0 &&
+    type %in% c("lp", "link", "risk", "response")
+  if (by_strata && se.fit) {
+    abort("argument", "`se.fit` needs `reference = \"sample\"` or `\"zero\"`.")
+  }
+  if (reference == "zero" || by_strata) {
+    object$means[] <- 0
   }
   if (se.fit) {
     check_has_variance(object)
@@ -63,6 +72,9 @@ predict.sgd_cox_fit <- function(
   } else {
     relative_predictor(object, frame, se.fit, !is.null(newdata))
   }
+  if (by_strata) {
+    values$fit <- values$fit - stratum_predictors(object, frame, newdata) - object$mean_offset
+  }
   if (type %in% c("risk", "response")) {
     values <- list(fit = exp(values$fit), error = exp(values$fit) * values$error)
   }
@@ -75,7 +87,25 @@ predict.sgd_cox_fit <- function(
 
 known_coefficients <- function(fit) replace(fit$coefficients, is.na(fit$coefficients), 0)
 
-reference_predictor <- function(fit) sum(fit$means * known_coefficients(fit)) + fit$mean_offset
+reference_predictor <- function(fit) sum(fit$means * known_coefficients(fit))
+
+# For each of the frame's rows, the mean predictor of its stratum, without the offsets.
+stratum_predictors <- function(fit, frame, newdata) {
+  problem <- fit_problem(fit)
+  strata <- take_rows(as.integer(problem$strata), problem$design$rows)
+  weights <- problem_response(problem, "weights") %||% 1
+  eta <- design_times(problem$design, known_coefficients(fit), fit$control)
+  sums <- rowsum(cbind(weights * eta, weights), strata)
+  if (!is.null(newdata)) {
+    strata <- new_strata(
+      fit,
+      newdata,
+      frame,
+      used_labels(list(labels = levels(problem$strata), stratum = strata))
+    )
+  }
+  unname(sums[, 1] / sums[, 2])[match(strata, rownames(sums))]
+}
 
 relative_predictor <- function(fit, frame, with_errors = FALSE, is_new = FALSE) {
   if (row_count(frame) == 0) {
@@ -190,4 +220,20 @@ summary.sgd_cox_fit <- function(object, ...) {
     )
   }
   summary
+}
+
+#' @exportS3Method survival::concordance
+# nolint next: object_name_linter.
+concordance.sgd_cox_fit <- function(object, ...) {
+  frame <- fit_frame(object)
+  problem <- fit_problem(object, frame)
+  found <- survival::concordancefit(
+    used_rows(problem$response$values, frame),
+    relative_predictor(object, frame)$fit,
+    used_rows(problem$strata, frame) %||% rep(1L, row_count(frame)),
+    problem_response(problem, "weights") %||% rep(1, row_count(frame)),
+    reverse = TRUE,
+    ...
+  )
+  structure(c(found, list(call = object$call)), class = "concordance")
 }

@@ -31,7 +31,14 @@ family_functions <- c("linkfun", "linkinv", "mu.eta", "variance", "dev.resids")
 
 # The models that have a name and are no family of glm().
 named_model <- function(name) {
-  switch(name, negbin = model_negbin(), multinomial = multinomial_family(), cox = model_cox())
+  switch(
+    name,
+    negbin = model_negbin(),
+    multinomial = multinomial_family(),
+    cox = model_cox(),
+    quantile = model_quantile(),
+    huber = model_huber()
+  )
 }
 
 as_family <- function(model) {

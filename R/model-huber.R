@@ -55,32 +55,55 @@ huber_optimum <- function(problem, frame, names, start, control) {
   }
   residuals <- residuals_at(result$coefficients)
   scale <- median(abs(residuals)) / 0.6745
-  # Where most rows lie on a plane, the scale falls until only rounding is left of it.
-  typical <- median(abs(problem_response(problem)))
-  least <- max(1e-11 * if (typical > 0) typical else max(scale, mean(abs(residuals))), 1e-150)
+  floors <- scale_floors(problem_response(problem))
   search <- list(low = 0, high = Inf)
-  shift <- 0
-  for (round in seq_len(if (is.null(control$passes)) most_rounds else 2)[scale > least]) {
+  shift <- if (scale > floors$least) Inf else 0
+  for (round in seq_len(most_rounds)[shift > 0]) {
+    left <- remaining_control(control, result)
+    if (is.null(left)) {
+      break
+    }
     problem$family <- replace(family, "scale", scale)
     problem$dispersion <- scale^2
-    found <- run_fit(problem, names, result$coefficients, control, stay_local = TRUE)
+    found <- run_fit(problem, names, result$coefficients, left, stay_local = TRUE)
     result <- continued(result, found, row_count(problem$design))
     residuals <- residuals_at(result$coefficients)
     implied <- median(abs(residuals)) / 0.6745
-    shift <- 0.5 * max(abs(implied - scale) - 1e-4 * least, 0) / scale * sqrt(length(residuals))
+    shift <- 0.5 * max(abs(implied - scale) - floors$rounding, 0) / scale * sqrt(length(residuals))
     if (shift <= settled_within(problem, names, control)) {
       break
     }
     search <- next_scale(search, scale, implied)
     scale <- search$scale
-    if (scale <= least) {
+    if (scale <= floors$least) {
       result <- replace_fields(result, outcome = "converged", distance = 0)
       shift <- 0
       break
     }
   }
-  family$scale <- max(scale, least)
+  family$scale <- max(scale, floors$least)
+  if (scale <= floors$least && max(abs(residuals)) > 100 * floors$least) {
+    result$warning <- c(
+      "More than half of the rows lie on one plane. The fit is that plane, ",
+      "with a scale of 0 and no valid standard errors."
+    )
+  }
+  # The scale's last move understates how far it has yet to go.
+  if (shift > settled_within(problem, names, control)) {
+    shift <- Inf
+  }
   with_huber_variance(with_shift(result, shift, control), squares, family, residuals)
+}
+
+# Where most rows lie on a plane, the scale falls for ever. Below `least` it counts as 0.
+scale_floors <- function(response) {
+  if (length(response) > 1e4) {
+    response <- response[seq(1, length(response), length.out = 1e4)]
+  }
+  centre <- median(response)
+  spread <- median(abs(response - centre)[response != centre])
+  rounding <- .Machine$double.eps * (abs(centre) + if (is.na(spread)) 0 else spread)
+  list(rounding = rounding, least = max(20 * rounding, 1e-10 * spread, 1e-150, na.rm = TRUE))
 }
 
 # Towards the scale that implies itself, by secants that stay within what is known. There may be

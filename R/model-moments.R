@@ -2,8 +2,9 @@
 #'
 #' For both, the formula of [sgd()] is one-sided and lists the columns that the function reads. The
 #' function is called with the parameters and a data frame of at most 20,000 rows, and returns a
-#' matrix with a row for each of them. A row's values must not depend on the other rows. Values that
-#' are not finite mark parameters outside the model's range. `weights` multiply the rows.
+#' matrix with a row for each of them. A row's values must not depend on the other rows, so make a
+#' factor of text before the fit, not in the function. Values that are not finite
+#' mark parameters outside the model's range. `weights` multiply the rows.
 #'
 #' `model_custom()` climbs the log-likelihood whose gradient `score` gives. `model_moments()` is the
 #' generalised method of moments: it weights the moments by the inverse of their variance, afresh
@@ -178,8 +179,16 @@ moments_optimum <- function(problem, frame, names, start, control) {
     dispersion = 1,
     bread = backsolve(chol(found$hessian), diag(length(start))),
     equations = found,
-    family = replace(family, "equations", list(detached_function(family$equations, list())))
+    family = replace(family, "equations", list(lasting_function(family$equations)))
   )
+}
+
+# The function with the objects that it names as they are now, global ones too.
+lasting_function <- function(fn) {
+  if (identical(environment(fn), globalenv())) {
+    environment(fn) <- new.env(parent = globalenv())
+  }
+  detached_function(fn, list())
 }
 
 check_identified <- function(found, problem, names) {

@@ -116,3 +116,9 @@ draw_classes <- function(fit, frame, count) {
     )
   })
 }
+
+# Weights are counts here, as BIC() of a multinom() fit takes them to be.
+#' @export
+logLik.sgd_multinomial_fit <- function(object, ...) {
+  `attr<-`(NextMethod(), "nobs", object[["total"]] %||% object$nobs)
+}

@@ -139,5 +139,5 @@ multinomial_optimum <- function(problem, frame, names, start, control) {
   if (length(result$shares) > 0) {
     result$shares <- apply(matrix(result$shares, ncol = length(problem$classes) - 1), 1, max)
   }
-  c(result, list(fields = list(classes = problem$classes)))
+  c(result, list(fields = list(classes = problem$classes, total = sum(problem$totals))))
 }

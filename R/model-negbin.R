@@ -79,7 +79,7 @@ negbin_kind <- function() {
 }
 
 negbin_optimum <- function(problem, frame, names, start, control) {
-  fit_with_theta(problem, names, start, control, function(problem, start, is_near) {
+  fit_with_theta(problem, names, start, control, function(problem, start, is_near, control) {
     run_fit(problem, names, start, control, stay_local = is_near)
   })
 }
@@ -88,7 +88,7 @@ penalized_negbin <- function(penalty, problem, frame, names, start, control) {
   if (inherits(penalty, "sgd_path_plan") && problem$family$estimated) {
     abort("argument", "A path needs one `theta` for all its fits, as in `model = model_negbin(2)`.")
   }
-  fit_with_theta(problem, names, start, control, function(problem, start, is_near) {
+  fit_with_theta(problem, names, start, control, function(problem, start, is_near, control) {
     penalized_fit(penalty, problem, frame, names, start, control)
   })
 }
@@ -112,16 +112,44 @@ named_negbin <- function(procedure, problem, frame, names, start, control) {
 # The coefficients and theta are nearly orthogonal, so fitting each in turn takes few rounds.
 fit_with_theta <- function(problem, names, start, control, solve) {
   if (!problem$family$estimated) {
-    result <- solve(problem, start, FALSE)
+    result <- solve(problem, start, FALSE, control)
     result$fields$theta <- problem$family$theta
     return(result)
   }
-  theta <- 1
+  result <- fit_in_turns(problem, names, start, control, solve, 1)
+  # In a small sample, Poisson's end of the range can be a second and higher maximum.
+  few_rows <- problem$response$summary$used_rows < 100 * length(names)
+  if (
+    few_rows &&
+      is.finite(result$family$theta) &&
+      is.null(result$fields$penalty) &&
+      is.null(control$passes)
+  ) {
+    other <- fit_in_turns(problem, names, start, control, solve, Inf)
+    aic <- function(fit) {
+      means <- exp(problem_predictor(problem, fit$coefficients, control))
+      fit$family$aic(
+        problem_response(problem),
+        NULL,
+        means,
+        problem_response(problem, "weights") %||% 1
+      )
+    }
+    if (isTRUE(aic(other) < aic(result) - 1e-3)) result <- other
+  }
+  result
+}
+
+fit_in_turns <- function(problem, names, start, control, solve, theta) {
   result <- NULL
-  for (round in seq_len(if (is.null(control$passes)) most_rounds else 2)) {
+  for (round in seq_len(most_rounds)) {
+    left <- remaining_control(control, result)
+    if (is.null(left)) {
+      break
+    }
     problem$family <- negbin_family(theta, TRUE)
     is_near <- identical(result$outcome, "converged")
-    found <- solve(problem, if (is_near) result$coefficients else start, is_near)
+    found <- solve(problem, if (is_near) result$coefficients else start, is_near, left)
     result <- if (is.null(found$fields$penalty)) {
       continued(result, found, row_count(problem$design))
     } else {

@@ -6,12 +6,16 @@
 #' `model_quantile()` minimises the check loss, as `quantreg::rq()` does, and `fit$distance` comes
 #' from the duality gap. Where the minimum is not unique, the estimate is one in the middle, as with
 #' [median()]. The default variance is the kernel sandwich of `summary.rq(se = "ker")`, which allows
-#' for unequal spread. It assumes a continuous response. The deviance is twice the loss.
+#' for unequal spread. It assumes a continuous response. The deviance is twice the
+#' weighted loss, from which [logLik()] follows too.
 #'
 #' `model_huber()` is the M-estimate of `MASS::rlm()`, with its variance. The scale, `fit$scale`, is
 #' the median absolute residual over 0.6745, estimated along with the coefficients. Weights are
 #' inverse variances, and `weights(fit, "working")` gives the share of its weight that each row
 #' keeps.
+#'
+#' For both, rows of weight zero count as absent, also in the scale and the bandwidth, and [anova()]
+#' gives Wald tests.
 #'
 #' A named method takes its rate, its variance and Huber's scale from the fit of `"auto"`. With
 #' neither `rate` nor `start` it begins at a pilot fit, as a bounded score cannot travel far.
@@ -38,6 +42,7 @@ quantile_kind <- function() {
     core = function(problem, session) c(list(kind = "check"), problem$family[c("tau", "density")]),
     by_rows = FALSE,
     optimum = quantile_optimum,
+    roughness = function(family) 0.5 / min(family$tau, 1 - family$tau),
     # That of an asymmetric Laplace distribution, as in quantreg.
     aic = function(problem, deviance) {
       rows <- problem$response$summary$used_rows

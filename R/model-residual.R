@@ -48,3 +48,50 @@ weights.sgd_residual_fit <- function(object, type = "prior", ...) {
   corner <- object$family$k * object$scale
   ifelse(sizes > corner, corner / sizes, 1)
 }
+
+# For one fit, a test of each term. For several, of what each lacks against the largest.
+wald_table <- function(fits) {
+  largest <- fits[[which.min(vapply(fits, df.residual, 0))]]
+  estimates <- largest$coefficients
+  if (length(fits) == 1) {
+    assign <- largest$blueprint$assign
+    tested <- split(which(assign > 0), assign[assign > 0])
+    names(tested) <- largest$blueprint$term_labels[as.integer(names(tested))]
+    heading <- "Wald tests of each term, given the others\n"
+  } else {
+    tested <- lapply(fits, function(fit) {
+      if (!all(names(fit$coefficients) %in% names(estimates))) {
+        abort("argument", "The coefficients of each fit must be among those of the largest.")
+      }
+      which(!names(estimates) %in% names(fit$coefficients))
+    })
+    heading <- c("Wald tests against the largest model\n", anova_heading(fits)[2])
+  }
+  covariance <- vcov(largest)
+  tests <- vapply(
+    tested,
+    function(at) {
+      at <- at[!is.na(estimates[at])]
+      scaled <- estimates[at] / sqrt(diag(covariance)[at])
+      c(
+        length(at),
+        if (length(at) > 0) {
+          mean(scaled * solve(cov2cor(covariance[at, at, drop = FALSE]), scaled))
+        } else {
+          NA
+        }
+      )
+    },
+    numeric(2)
+  )
+  table <- data.frame(
+    tests[1, ],
+    tests[2, ],
+    pf(tests[2, ], tests[1, ], largest$df.residual, lower.tail = FALSE)
+  )
+  structure(
+    `names<-`(table, c("Df", "F", "Pr(>F)")),
+    heading = heading,
+    class = c("anova", "data.frame")
+  )
+}

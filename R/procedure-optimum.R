@@ -5,6 +5,7 @@
 #   null           (problem, control): the first coefficients of a start that knows nothing
 #   deviance       (problem, coefficients, control)
 #   needs_pilot    whether an untuned run begins at a pilot fit, however near the null start is
+#   roughness      (family): how much longer its worst explicit step is than a typical one
 #   moves_offsets  whether the rows' offsets change during the run, which the theory does not cover
 
 steps_towards_optimum <- function(
@@ -97,7 +98,10 @@ run_from_optimum <- function(procedure, problem, frame, names, start, control, o
       dispersion = if (isTRUE(dispersion > 0)) dispersion else 1,
       travel = to_scaled(run$scaling, optimum$coefficients - start),
       rows = rows,
-      hazards = list(stiffness = unknown_stiffness * sum(diag(information)), roughness = 1),
+      hazards = list(
+        stiffness = unknown_stiffness * sum(diag(information)),
+        roughness = if (is.null(kind$roughness)) 1 else kind$roughness(problem$family)
+      ),
       caution = 1
     )
   }

@@ -32,9 +32,9 @@
 #'   may be numeric, logical, factors, text, matrices, dates, times, `integer64` or labelled.
 #' @param model A [family] object or function, your own included, or a string: `"gaussian"` (or
 #'   `"lm"`), `"binomial"` (or `"logistic"`), `"poisson"`, `"gamma"` (with the log link), or the
-#'   name of another family of `glm()`. Beyond those: `"negbin"`, [`"multinomial"`][sgd_multinomial]
-#'   and `"cox"`, or the result of [model_negbin()], [model_tweedie()], [model_cox()],
-#'   [model_quantile()], [model_huber()], [model_custom()] or [model_moments()].
+#'   name of another family of `glm()`. Beyond those: `"negbin"`, [`"multinomial"`][sgd_multinomial],
+#'   `"cox"`, `"quantile"` and `"huber"`, or the result of [model_negbin()], [model_tweedie()],
+#'   [model_cox()], [model_quantile()], [model_huber()], [model_custom()] or [model_moments()].
 #' @param method A string: `"auto"` for the maximum-likelihood estimate, or a textbook procedure
 #'   such as `"implicit"` or `"ai-sgd"`. Or the result of [sgd_method()], which lists them.
 #' @param ... Must be empty.
@@ -105,6 +105,7 @@ sgd <- function(
   if (!missing(data) && is.environment(data)) {
     environment(terms) <- data
   }
+  environment(terms) <- with_model_functions(environment(terms), family)
   if (any(lengths(masked) > 0)) {
     environment(terms) <- new.env(parent = environment(terms))
     masked <- with_dotted_values(masked, call, environment(), environment(terms))

@@ -21,7 +21,8 @@ A data frame of class \code{anova}.
 }
 \description{
 As \code{\link[=anova.glm]{anova.glm()}}: for one fit, its terms added in order; for several, each against the one
-before.
+before. Quantile and Huber fits get Wald tests instead: of each term given all the others, or of
+each smaller fit against the largest.
 }
 \examples{
 fit <- sgd(breaks ~ wool + tension, warpbreaks, "poisson")

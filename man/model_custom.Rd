@@ -23,8 +23,9 @@ A list of class \code{sgd_model}, for the \code{model} argument of \code{\link[=
 \description{
 For both, the formula of \code{\link[=sgd]{sgd()}} is one-sided and lists the columns that the function reads. The
 function is called with the parameters and a data frame of at most 20,000 rows, and returns a
-matrix with a row for each of them. A row's values must not depend on the other rows. Values that
-are not finite mark parameters outside the model's range. \code{weights} multiply the rows.
+matrix with a row for each of them. A row's values must not depend on the other rows, so make a
+factor of text before the fit, not in the function. Values that are not finite
+mark parameters outside the model's range. \code{weights} multiply the rows.
 }
 \details{
 \code{model_custom()} climbs the log-likelihood whose gradient \code{score} gives. \code{model_moments()} is the

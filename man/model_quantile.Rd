@@ -25,12 +25,16 @@ less the fitted value, and \code{vcov()} has the types \code{"model"}, \code{"ro
 \code{model_quantile()} minimises the check loss, as \code{quantreg::rq()} does, and \code{fit$distance} comes
 from the duality gap. Where the minimum is not unique, the estimate is one in the middle, as with
 \code{\link[=median]{median()}}. The default variance is the kernel sandwich of \code{summary.rq(se = "ker")}, which allows
-for unequal spread. It assumes a continuous response. The deviance is twice the loss.
+for unequal spread. It assumes a continuous response. The deviance is twice the
+weighted loss, from which \code{\link[=logLik]{logLik()}} follows too.
 
 \code{model_huber()} is the M-estimate of \code{MASS::rlm()}, with its variance. The scale, \code{fit$scale}, is
 the median absolute residual over 0.6745, estimated along with the coefficients. Weights are
 inverse variances, and \code{weights(fit, "working")} gives the share of its weight that each row
 keeps.
+
+For both, rows of weight zero count as absent, also in the scale and the bandwidth, and \code{\link[=anova]{anova()}}
+gives Wald tests.
 
 A named method takes its rate, its variance and Huber's scale from the fit of \code{"auto"}. With
 neither \code{rate} nor \code{start} it begins at a pilot fit, as a bounded score cannot travel far.

@@ -30,7 +30,8 @@
 For \code{residuals()}: \code{"martingale"}, \code{"deviance"}, \code{"score"}, \code{"dfbeta"}, \code{"dfbetas"},
 \code{"schoenfeld"}, \code{"scaledsch"} or \code{"partial"}. Only the two \code{dfbeta} carry the weights.}
 
-\item{se.fit}{\code{TRUE} or \code{FALSE}: whether to give standard errors too, for the first three types.}
+\item{se.fit}{\code{TRUE} or \code{FALSE}: whether to give standard errors too, for the first three types.
+A risk's is the risk times that of its log.}
 
 \item{terms}{\code{NULL}, or a character vector: the terms wanted with \code{type = "terms"}.}
 
@@ -38,7 +39,7 @@ For \code{residuals()}: \code{"martingale"}, \code{"deviance"}, \code{"score"}, 
 
 \item{offset}{\code{NULL}, or a numeric vector: the new rows' offset, after \code{sgd_xy()}.}
 
-\item{reference}{A string: \code{"sample"} for the means, or \code{"zero"}.}
+\item{reference}{A string: \code{"sample"} for the means, \code{"strata"} for each stratum's, or \code{"zero"}.}
 
 \item{...}{Must be empty.}
 }
@@ -49,6 +50,7 @@ A numeric vector or matrix. With \code{se.fit}, a list of \code{fit} and \code{s
 As for a \code{survival::coxph()} fit. The linear predictor is relative to \code{fit$means}, which are the
 columns' means over all strata, and 0 for an indicator: that is \code{coxph()}'s
 \code{reference = "sample"}. Only its differences within a stratum have a meaning.
+\code{survival::concordance()} works on the fit.
 }
 \examples{
 \dontshow{if (requireNamespace("survival", quietly = TRUE)) withAutoprint(\{ # examplesIf}

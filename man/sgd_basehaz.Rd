@@ -7,7 +7,14 @@
 \usage{
 sgd_basehaz(fit, centered = TRUE)
 
-\method{survfit}{sgd_cox_fit}(formula, newdata = NULL, se.fit = TRUE, conf.int = 0.95, ...)
+\method{survfit}{sgd_cox_fit}(
+  formula,
+  newdata = NULL,
+  se.fit = TRUE,
+  conf.int = 0.95,
+  conf.type = "log",
+  ...
+)
 }
 \arguments{
 \item{fit, formula}{A fit from \code{sgd(model = "cox")}.}
@@ -19,6 +26,8 @@ sgd_basehaz(fit, centered = TRUE)
 \item{se.fit}{\code{TRUE} or \code{FALSE}: whether to give standard errors and intervals.}
 
 \item{conf.int}{A number between 0 and 1: the intervals' coverage.}
+
+\item{conf.type}{A string: the intervals' scale, \code{"log"}, \code{"log-log"} or \code{"plain"}; or \code{"none"}.}
 
 \item{...}{Must be empty.}
 }

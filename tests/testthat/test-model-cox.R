@@ -175,6 +175,43 @@ test_that("anova() and a model with no terms are those of coxph()", {
   expect_output(print(summary(null)), "Events")
 })
 
+test_that("offsets, strata references, concordance and other intervals are those of coxph()", {
+  table <- survival_table(200)
+  formula <- Surv(stop, event) ~ x + offset(z + 3) + strata(site)
+  reference <- reference_cox(formula, table)
+  fit <- sgd(formula, table, "cox")
+  for (origin in c("sample", "strata")) {
+    expected <- predict(reference, table[1:9, ], reference = origin)
+    expect_values(predict(fit, table[1:9, ], reference = origin), expected)
+  }
+  expect_values(sgd_basehaz(fit)$hazard, survival::basehaz(reference)$hazard)
+  expect_values(coef(survival::concordance(fit)), coef(survival::concordance(reference)))
+  for (type in c("log-log", "plain")) {
+    lower <- function(model) survival::survfit(model, table[1, ], conf.type = type)$lower
+    expect_values(lower(fit), lower(reference))
+  }
+  expect_refusal(anova(fit, update(fit, . ~ x)), "different models or strata")
+})
+
+test_that("a trend that all rows at risk share changes nothing", {
+  table <- transform(survival_table(400, ties = FALSE), start = 3 * id %% 40)
+  table$stop <- table$start + table$stop
+  pieces <- survival::survSplit(Surv(start, stop, event) ~ x, table, cut = 1:130)
+  plain <- sgd(Surv(start, stop, event) ~ x, pieces, "cox")
+  expect_like(update(plain, . ~ I(x + floor(start))), plain)
+})
+
+test_that("a formula needs no attached package, and neither does a saved fit", {
+  fit <- in_fresh_process(function() {
+    implicitsgd::sgd(Surv(time, status) ~ age + strata(sex), survival::lung, "cox")
+  })
+  again <- in_fresh_process(
+    function(fit) loadNamespace("implicitsgd")$update.sgd_fit(fit)$rank,
+    fit
+  )
+  expect_equal(again, 1)
+})
+
 test_that("a level with no event is separation", {
   table <- transform(survival_table(200), event = event * (g != "c"))
   expect_warning(

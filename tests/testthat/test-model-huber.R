@@ -38,13 +38,27 @@ test_that("rows that mostly lie on a plane give that plane", {
   table <- data.frame(x = 1:30, y = 2 + 3 * (1:30))
   expect_values(coef(expect_silent(sgd(y ~ x, table, model_huber()))), c(2, 3))
   table$y[c(4, 17, 23)] <- c(90, -5, 0)
-  expect_values(coef(expect_silent(sgd(y ~ x, table, model_huber()))), c(2, 3))
+  expect_warning(fit <- sgd(y ~ x, table, "huber"), "one plane", class = "sgd_warning_degenerate")
+  expect_values(coef(fit), c(2, 3))
+})
+
+test_that("a response that is far from zero against its noise is fitted as any other", {
+  table <- withr::with_seed(1, data.frame(i = 1:200, y = 1:200 + rnorm(200, sd = 0.002)))
+  table$y[181:200] <- table$y[181:200] + 0.1
+  fit <- sgd(I(y + 1.7e9) ~ i, table, "huber")
+  fit$coefficients[1] <- fit$coefficients[1] - 1.7e9
+  expect_like(fit, reference_rlm(y ~ i, table), 0.01)
+})
+
+test_that("`passes` is a limit on all rounds together", {
+  fit_in <- function(passes) sgd(stack.loss ~ ., stackloss, "huber", control = sgd_control(passes))
+  expect_like(fit_in(1000), reference_rlm(stack.loss ~ ., stackloss))
+  expect_warning(fit_in(5), "passes = 5", class = "sgd_warning_not_converged")
 })
 
 test_that("what makes no sense is refused", {
   fit <- sgd(mpg ~ wt, mtcars, model_huber())
   expect_refusal(model_huber(-1), "`k` must be a positive")
-  expect_refusal(anova(fit), "Wald")
   expect_refusal(simulate(fit), "no distribution")
   expect_refusal(update(fit, penalty = penalty_lasso(1)), "Leave out `penalty`")
   expect_refusal(sgd(Species ~ ., iris, model_huber()), "multinomial")

@@ -59,6 +59,12 @@ test_that("counts that vary too little end at Poisson", {
   expect_output(print(fit), "no more than Poisson")
 })
 
+test_that("of two maxima, the higher counts", {
+  x <- c(-0.4, 0.73, -0.62, -0.47, -1.05, 3.34, 1.36, -0.8, -0.33, -0.12)
+  table <- data.frame(x, g = rep(c(0, 1, 0), c(2, 6, 2)), k = c(0, 2, 0, 2, 0, 350, 3, 1, 0, 0))
+  expect_like(sgd(k ~ x + g, table, "negbin"), glm(k ~ x + g, poisson, table, control = tight))
+})
+
 test_that("anova() and update() estimate theta afresh", {
   skip_if_not_installed("MASS")
   table <- overdispersed_table(300, 2)

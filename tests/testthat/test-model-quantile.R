@@ -88,6 +88,16 @@ test_that("a response that is a code for missing values counts as any large one"
   }
 })
 
+test_that("anova() gives the Wald test of anova.rq()", {
+  table <- mixed_table(300)
+  references <- lapply(c(positive ~ x + g, positive ~ x), reference_rq, table, 0.5)
+  expected <- anova(references[[1]], references[[2]], se = "ker")$table
+  fit <- sgd(positive ~ x + g, table, "quantile")
+  expect_values(anova(fit)["g", "F"], expected$Tn, 0.02)
+  expect_values(unlist(anova(update(fit, . ~ x), fit)[1, ]), unlist(anova(fit)["g", ]))
+  expect_refusal(anova(fit, update(fit, model = model_quantile(0.1))), "different models")
+})
+
 test_that("a bad tau is refused", {
   for (tau in list(0, 1, c(0.1, 0.9), NA)) {
     expect_refusal(model_quantile(tau), "`tau` must be one number")

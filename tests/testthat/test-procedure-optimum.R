@@ -33,6 +33,17 @@ test_that("every method lands near every model's optimum, by its own standard er
   }
 })
 
+test_that("a strong effect in a Cox model is not shrunk by the hazard of the start", {
+  skip_if_not_installed("survival")
+  withr::local_seed(1)
+  x <- cbind(rnorm(40000), rnorm(40000))
+  y <- survival::Surv(rexp(40000, exp(x %*% c(1, 0.5))))
+  best <- sgd_xy(x, y, "cox")
+  for (method in c("implicit", "ai-sgd", "second-order")) {
+    expect_lt(gap_to(coef(sgd_xy(x, y, "cox", method)), best), 3)
+  }
+})
+
 test_that("one implicit step has the reference values", {
   step <- function(y, model, ...) {
     table <- data.frame(y = y, w = c(1, numeric(length(y) - 1)) + 1e-300)

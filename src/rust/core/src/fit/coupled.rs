@@ -103,7 +103,7 @@ pub fn fit_coupled(
     let ending = match ending {
         // The predictors have spread so far that the risk sets can no longer be summed.
         (Outcome::Stalled, _) if point.drift_of(&point.step())?.is_infinite() => {
-            (Outcome::Separated(point.shares(&point.surface.in_user(&point.theta))), f64::INFINITY)
+            (Outcome::Boundary, f64::INFINITY)
         }
         other => other,
     };

@@ -17,6 +17,9 @@ const TRACE_INTERVALS: usize = 500;
 const CYCLIC_BYTES: usize = 8 << 20;
 /// How often in a pass an offset that depends on the coefficients is computed.
 const REFRESHES: usize = 10;
+/// Early on, when they move most, it is also computed whenever the steps have grown by this share.
+const REFRESH_GROWTH: f64 = 0.25;
+const FIRST_REFRESH: usize = 16;
 
 pub struct Plan<'a> {
     pub method: Method<'a>,
@@ -133,7 +136,16 @@ impl Runner<'_> {
         }
         for _ in 0..plan.passes {
             workers.begin_pass();
-            for visits in sampler.next_pass(workers)?.chunks(table.capacity) {
+            let mut rest = &*sampler.next_pass(workers)?;
+            while !rest.is_empty() {
+                let due = match stepped {
+                    Stepped::Offset(_) => {
+                        FIRST_REFRESH.max((REFRESH_GROWTH * self.steps() as f64) as usize)
+                    }
+                    _ => usize::MAX,
+                };
+                let visits;
+                (visits, rest) = rest.split_at(due.min(table.capacity).min(rest.len()));
                 if holds_all {
                     self.take_steps(table, visits, workers)?;
                     continue;

@@ -84,7 +84,13 @@ pub fn fit_quantile(
     // Near its minimum the loss is about `tau (1 - tau) / (2 density)` times the squared distance.
     let density = totals.sums.mass / bandwidth;
     let unit = tau * (1.0 - tau) * bandwidth * settings.used_rows as f64 / totals.sums.deviance;
-    let distance = (2.0 * (solution.gap - solution.rounding).max(0.0) / unit).sqrt();
+    // Far from the minimum, the bandwidth says nothing of the standard errors.
+    let gap = if solution.gap <= 1e4 * solution.wanted { solution.gap } else { f64::INFINITY };
+    let distance = if gap.is_finite() {
+        (2.0 * (gap - solution.rounding).max(0.0) / unit).sqrt()
+    } else {
+        gap
+    };
     let mut trace = Trace::default();
     for (step, theta) in [&start].into_iter().chain(&solution.path).enumerate() {
         trace.record(step * objective.rows(), design.in_user(theta));

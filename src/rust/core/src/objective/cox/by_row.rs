@@ -92,7 +92,7 @@ impl RiskMeans {
         // are spared; and then those add up as the hazards do.
         let (pairs, mut at_risk) = (cells.as_chunks_mut::<2>().0, 0.0);
         for (number, (pair, jump)) in pairs.iter_mut().zip(jumps).enumerate() {
-            at_risk = if sets.opens_stratum(number) { 0.0 } else { at_risk } + pair[0] + pair[1];
+            at_risk = if sets.starts_afresh(number) { 0.0 } else { at_risk } + pair[0] + pair[1];
             let (mean, tied, [a, b, c]) =
                 (at_risk * jump.inverse, pair[1] * jump.inverse, jump.seconds);
             *pair = [(a * mean - b * tied) * jump.inverse, (b * mean - c * tied) * jump.inverse];
@@ -102,7 +102,7 @@ impl RiskMeans {
         for (number, pair) in pairs[..jumps.len()].iter_mut().enumerate().rev() {
             fall += pair[0];
             *pair = [fall, fall - pair[1]];
-            if sets.opens_stratum(number) {
+            if sets.starts_afresh(number) {
                 fall = 0.0;
             }
         }

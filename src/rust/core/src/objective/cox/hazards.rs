@@ -45,7 +45,7 @@ impl Hazards {
         let mut jumps = Vec::with_capacity(sets.times.len());
         for (number, time) in sets.times.iter().enumerate() {
             let tied = sums[2 * number + 1];
-            if sets.opens_stratum(number) {
+            if sets.starts_afresh(number) {
                 (at_risk, peak) = (0.0, 0.0);
             }
             at_risk = f64::max(at_risk + sums[2 * number], 0.0) + tied;
@@ -79,7 +79,7 @@ impl Hazards {
             hazard += jump.firsts[0] * jump.inverse;
             cumulative[2 * number] = hazard;
             cumulative[2 * number + 1] = hazard - jump.firsts[1] * jump.inverse;
-            if sets.opens_stratum(number) {
+            if sets.starts_afresh(number) {
                 hazard = 0.0;
             }
         }

@@ -37,6 +37,8 @@ pub struct RiskSets {
     pub cells: Vec<u32>,
     /// For each row, twice the number of the time at which it has left. Empty if no row leaves.
     pub leaving: Vec<u32>,
+    /// For each time, whether none of the rows of the one before it are still at risk.
+    fresh: Vec<bool>,
 }
 
 /// A row's stop, or its start if `position` is past the rows.
@@ -98,12 +100,38 @@ impl RiskSets {
                 *left = if goes_on { *left + 2 } else { never };
             }
         }
-        Self { times, cells, leaving }
+        let fresh = fresh_starts(&times, &cells, &leaving);
+        for left in leaving.iter_mut().filter(|left| fresh.get(**left as usize / 2) == Some(&true))
+        {
+            *left = never;
+        }
+        Self { times, cells, leaving, fresh }
     }
 
-    pub fn opens_stratum(&self, number: usize) -> bool {
-        number == 0 || self.times[number].stratum != self.times[number - 1].stratum
+    /// Whether running sums begin again at this time.
+    pub fn starts_afresh(&self, number: usize) -> bool {
+        self.fresh[number]
     }
+}
+
+/// A stratum starts afresh, and so does a time at which all rows have left, as where every subject's
+/// time is cut at the same points. Those rows then need not be subtracted, which would cost digits.
+fn fresh_starts(times: &[EventTime], cells: &[u32], leaving: &[u32]) -> Vec<bool> {
+    let mut changes = vec![[0_i64; 2]; if leaving.is_empty() { 0 } else { times.len() + 1 }];
+    for (&cell, &left) in cells.iter().zip(leaving) {
+        changes[cell as usize / 2][0] += 1;
+        changes[left as usize / 2][1] += 1;
+    }
+    let mut staying = 0;
+    let starts = (0..times.len()).map(|number| {
+        let [joined, left] = changes.get(number).copied().unwrap_or([1, 0]);
+        let opens = number == 0 || times[number].stratum != times[number - 1].stratum;
+        staying = if opens { 0 } else { staying - left };
+        let fresh = staying == 0;
+        staying += joined;
+        fresh
+    });
+    starts.collect()
 }
 
 /// By stratum, then from the latest time to the earliest, with near ties made exact.

@@ -79,7 +79,7 @@ pub fn sweep(
         for block in blocks_of(first..times.min(first + width)) {
             let (at_risk, tied) = (&mut at_risk[..block.len()], &mut tied[..block.len()]);
             let jumps = &hazards.jumps[block.clone()];
-            let opens: Vec<bool> = block.clone().map(|number| sets.opens_stratum(number)).collect();
+            let opens: Vec<bool> = block.clone().map(|number| sets.starts_afresh(number)).collect();
             for (column, slots) in design.slot_columns().iter().enumerate() {
                 let cells = &mut cells[..2 * block.len()];
                 cells.fill(0.0);

@@ -127,7 +127,7 @@ impl Cox<'_> {
         let expected = self.rows(rows, coefficients, workers)?.expected;
         let times = self.sets.times.len();
         for mut column in slopes.column_iter_mut() {
-            for t in (1..times).rev().filter(|&t| !self.sets.opens_stratum(t)) {
+            for t in (1..times).rev().filter(|&t| !self.sets.starts_afresh(t)) {
                 column[t - 1] += column[t];
             }
         }
