@@ -54,7 +54,7 @@ sgd_quantile <- function(
     proximal = method == "proximal",
     rate = core_rate(rate),
     skip_missing = na.rm,
-    seed = sum(floor(runif(2) * 2^26) * c(1, 2^26))
+    seed = core_seed()
   )
   work <- function(session) rust_quantile(source$values, plan, session)
   run <- call_core(work, sgd_control(), length(source$values), unit = "draws")

@@ -1,7 +1,11 @@
 # How a search for a root ended: its result, or the condition that says why there is none.
 
-new_root <- function(run, plan, names, call) {
+new_root <- function(run, plan, start, call) {
+  names <- filled_names(start, "theta")
   ending <- run$ending
+  if (ending$outcome == "undefined") {
+    refuse_undefined("fn", ending, names(start), length(start), trace_frame(run, names))
+  }
   refuse_rootless(ending, plan, names, trace_frame(run, names))
   doubt <- root_doubt(ending, plan)
   if (!is.null(doubt)) {

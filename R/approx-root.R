@@ -17,9 +17,12 @@
 #' @section The default rate:
 #' `rate = NULL` needs no tuning, on any scale. It searches for a change of sign, and then
 #' alternates between measuring the slope and taking steps scaled by its inverse, all within
-#' `steps`. The search looks beyond the root, so `fn` should be defined there: give a positive
-#' parameter as its logarithm. Intervals need about 200 steps for one unknown, and 1,000 for each of
-#' several.
+#' `steps`. Intervals need about 200 steps for one unknown, and 1,000 for each of several. Where
+#' rare events carry the mean, they need enough steps to see about 50.
+#'
+#' The search looks beyond the root. Where `fn` gives `NA` or `NaN` past some value of an unknown,
+#' as `log()` does below 0, it finds that edge and goes on without crossing it. A function that
+#' stops there ends the run, so let it return `NA`, or give a positive parameter as its logarithm.
 #'
 #' @section A rate of your own:
 #' The textbook procedure then runs from `start`, and spends every step. Only the nested procedure
@@ -31,7 +34,8 @@
 #' carries the `trace`. `sgd_warning_not_converged` means that the last values do not average zero,
 #' or that the slope is lost in the noise. An error in your function is raised as
 #' `sgd_error_callback`, and an unusable value as `sgd_error_callback_value`; both carry the `step`
-#' and `theta`. Each distinct warning of your function is passed on once, up to ten.
+#' and `theta`. `NA` is unusable unless it marks such an edge, with the root inside it. Each distinct
+#' warning of your function is passed on once, at the end, up to ten.
 #'
 #' @param fn A function of `theta`, or of `theta` and a draw where `draw` is given, that returns as
 #'   many numbers as `start` has. It may use R's generator, so [set.seed()] repeats a run.
@@ -102,19 +106,12 @@ robbins_monro <- function(
   plan <- fit_to_steps(plan, inner_steps)
   work <- function(session) rust_root(replace(plan, "rate", list(core_rate(rate))), session)
   run <- call_loop(work, functions, names(start), steps)
-  new_root(run, plan, root_names(start), match.call())
+  new_root(run, plan, start, match.call())
 }
 
 most_unknowns <- 200
 most_root_steps <- 1e12
 least_steps_per_unknown <- 30
-
-check_given <- function(absent) {
-  if (any(absent)) {
-    name <- names(which(absent))[1]
-    abort("argument", "`", name, "` is missing, and has no default.", argument = name)
-  }
-}
 
 root_functions <- function(fn, prox, draw, method) {
   functions <- list(fn = fn, prox = prox, draw = draw)
@@ -135,9 +132,7 @@ root_functions <- function(fn, prox, draw, method) {
 }
 
 check_root_start <- function(start) {
-  if (!is.numeric(start) || length(start) == 0 || !all(is.finite(start))) {
-    refuse_argument("start", "a vector of finite numbers", start)
-  }
+  check_numbers(start, "start")
   if (length(start) > most_unknowns) {
     abort(
       "size",
@@ -149,22 +144,6 @@ check_root_start <- function(start) {
     )
   }
 }
-
-check_approximation_rate <- function(rate) {
-  if (!is.null(rate) && !inherits(rate, "sgd_rate")) {
-    refuse_argument("rate", "NULL or a rate, such as `rate_power(1)`", rate)
-  }
-  if (isTRUE(rate$searches) && is.null(rate$switch_at)) {
-    abort(
-      "argument",
-      "`rate_search_converge()` needs `switch_at` here, as there is no loss to watch.",
-      argument = "rate"
-    )
-  }
-}
-
-# The core knows a rate that switches by its window, which a given switch leaves unused.
-core_rate <- function(rate) if (isTRUE(rate$searches)) c(rate, window = 1) else rate
 
 nested_settings <- function(scheme, inner_steps, lipschitz, final_step) {
   if (!is.null(inner_steps)) {
@@ -202,10 +181,4 @@ fit_to_steps <- function(plan, inner_steps) {
     refuse_argument("steps", paste("at least", counted(least), why), plan$steps)
   }
   plan
-}
-
-root_names <- function(start) {
-  plain <- if (length(start) == 1) "theta" else paste0("theta", seq_along(start))
-  given <- names(start) %||% plain
-  ifelse(is.na(given) | !nzchar(given), plain, given)
 }

@@ -40,6 +40,9 @@ call_core <- function(work, control, rows, names = NULL, unit = "rows") {
   result
 }
 
+# A seed for Rust's generator, of 52 bits from R's.
+core_seed <- function() sum(floor(runif(2) * 2^26) * c(1, 2^26))
+
 raise_failure <- function(result, caught, names) {
   name <- backticked(names[result$at])
   switch(

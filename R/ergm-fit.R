@@ -90,7 +90,7 @@ sgd_ergm <- function(
   observed <- network_statistics(model, control)
   check_counts_present(model, observed)
 
-  request <- list(start = start, steps = steps, seed = chain_seed())
+  request <- list(start = start, steps = steps, seed = core_seed())
   result <- call_network(function(session) rust_ergm_fit(model, request, session), control)
   if (!is.null(result$fault)) {
     raise_network_fault(result, names)
@@ -124,8 +124,6 @@ network_model <- function(formula, nodes = NULL, directed = NULL) {
 }
 
 call_network <- function(work, control) call_core(work, control, rows = NA, unit = "draws")
-
-chain_seed <- function() sum(floor(runif(2) * 2^26) * c(1, 2^26))
 
 network_statistics <- function(model, control = sgd_control()) {
   statistics <- call_network(function(session) rust_ergm_statistics(model, session), control)

@@ -43,7 +43,7 @@ simulate.sgd_ergm <- function(
     count = nsim,
     interval = if (is.null(coef)) object$interval,
     with_ties = with_ties,
-    seed = with_own_seed(seed, chain_seed())
+    seed = with_own_seed(seed, core_seed())
   )
   result <- call_network(function(session) rust_ergm_simulate(model, request, session), control)
   if (!is.null(result$fault)) {

@@ -58,20 +58,14 @@ mc_sgd <- function(
   control = sgd_control()
 ) {
   check_no_dots(...)
-  absent <- c("observed", "simulate", "start")[c(
-    missing(observed),
-    missing(simulate),
-    missing(start)
-  )]
-  if (length(absent) > 0) {
-    abort("argument", "`", absent[1], "` is missing.", argument = absent[1])
-  }
+  check_given(c(observed = missing(observed), simulate = missing(simulate), start = missing(start)))
   if (!is.function(simulate)) {
     refuse_argument("simulate", "a function", simulate)
   }
   check_simulation_control(control)
   problem <- matching_problem(observed, start, steps, lower, upper)
-  result <- run_simulator(problem, simulate, names(start), control)
+  work <- function(session) rust_mc_sgd(problem, session)
+  result <- call_loop(work, list(simulate = simulate), names(start), steps = NA, control)
   names <- filled_names(start, "theta")
   if (!is.null(result$fault)) {
     raise_matching_fault(result, names, observed, names(start))
@@ -96,12 +90,6 @@ mc_sgd <- function(
     ),
     subclass = "sgd_mc"
   )
-}
-
-filled_names <- function(values, stem) {
-  names <- names(values) %||% character(length(values))
-  numbered <- if (length(values) == 1) stem else paste0(stem, seq_along(values))
-  ifelse(is.na(names) | !nzchar(names), numbered, names)
 }
 
 matching_problem <- function(observed, start, steps, lower, upper) {
@@ -135,34 +123,6 @@ matching_problem <- function(observed, start, steps, lower, upper) {
   problem
 }
 
-# A warning waits until its call is over: Rust drops it if that call proves to be out of range.
-run_simulator <- function(problem, simulate, theta_names, control) {
-  kept <- list()
-  state <- NULL
-  settle <- function() {
-    kept[names(state$waiting)] <<- state$waiting
-    kept <<- utils::head(kept, most_warnings)
-  }
-  hold <- function(warning) {
-    if (!identical(state$warned_at, state$position[1])) {
-      settle()
-      state$waiting <- list()
-      state$warned_at <- state$position[1]
-    }
-    state$waiting[[paste0(":", conditionMessage(warning)[1])]] <- warning
-    tryInvokeRestart("muffleWarning")
-  }
-  work <- function(session) {
-    state <<- list2env(list(value = NULL, ending = NULL, warned_at = 0), session$state)
-    withCallingHandlers(rust_mc_sgd(problem, session), warning = hold)
-  }
-  on.exit({
-    settle()
-    lapply(kept, warning)
-  })
-  call_loop(work, list(simulate = simulate), theta_names, steps = NA, control)
-}
-
 raise_matching_fault <- function(result, names, observed, theta_names) {
   fault <- result$fault
   last <- result$trace$path[, length(result$trace$steps)]
@@ -170,14 +130,7 @@ raise_matching_fault <- function(result, names, observed, theta_names) {
   trace <- trace_frame(result$trace, names)
   switch(
     fault$kind,
-    undefined = abort(
-      "callback_value",
-      sprintf("`simulate` returned NA, NaN or an infinite value at step %s, ", counted(fault$step)),
-      c("with theta = ", listed(signif(fault$theta, 6)), ": it must return finite numbers."),
-      step = fault$step,
-      theta = `names<-`(fault$theta, theta_names),
-      trace = trace
-    ),
+    undefined = refuse_undefined("simulate", fault, theta_names, length(observed), trace),
     constant = abort(
       "unidentified",
       c("Near ", near, " the simulated statistics vary in fewer ways than there are parameters: "),

@@ -25,12 +25,6 @@ check_statistic_count <- function(count) {
   }
 }
 
-check_numbers <- function(value, name) {
-  if (!is.numeric(value) || length(value) == 0 || !all(is.finite(value))) {
-    refuse_argument(name, "a vector of finite numbers", value)
-  }
-}
-
 check_simulation_control <- function(control) {
   if (!inherits(control, "sgd_control")) {
     refuse_argument("control", "the result of `sgd_control()`", control)

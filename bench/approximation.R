@@ -1,7 +1,7 @@
 #!/usr/bin/env Rscript
 # Prints the tables of docs/approximation.md.
 #
-#   Rscript bench/approximation.R roots|vectors|rates|quantiles|speed [runs]
+#   Rscript bench/approximation.R roots|hard|vectors|rates|published|quantiles|speed [runs]
 library(implicitsgd)
 
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -31,6 +31,19 @@ scalars <- list(
   "Lognormal mean" = problem(function(x) x - rlnorm(1), 0, exp(0.5), sqrt(exp(2) - exp(1))),
   "Median dose, 300" = dose(0.5),
   "Dose for 90%" = dose(0.9)
+)
+
+tail_quantile <- function(prob) {
+  root <- qnorm(prob)
+  problem(function(x) (rnorm(1) <= x) - prob, 0, root, sqrt(prob * (1 - prob)) / dnorm(root))
+}
+
+hard <- list(
+  "0.99 quantile" = tail_quantile(0.99),
+  "0.999 quantile" = tail_quantile(0.999),
+  "log(θ), NaN below 0" = problem(function(x) log(x) + 3 * rnorm(1), 2, 1, 3),
+  "A probability of 0.9" = problem(function(p) rbinom(1, 1, p) - 0.9, 0.5, 0.9, 0.3),
+  "exp(θ) − 0.3, noise 1" = problem(function(x) exp(x) - 0.3 + rnorm(1), 0, log(0.3), 1 / 0.3)
 )
 
 regression <- function(beta) {
@@ -81,6 +94,36 @@ rate_table <- function() {
   }
 }
 
+# Median errors for the 0.999 quantile of a normal (Toulis, Horel and Airoldi, 2021).
+published_table <- function() {
+  case <- tail_quantile(0.999)
+  # The mean is concave above 0, so Newton's method climbs to the proximal point from below.
+  prox <- function(theta, gamma) {
+    x <- min(theta, case$root)
+    repeat {
+      step <- (theta - x - gamma * (pnorm(x) - 0.999)) / (1 + gamma * dnorm(max(x, 0)))
+      x <- x + step
+      if (abs(step) < 1e-4) {
+        return(x)
+      }
+    }
+  }
+  variants <- list(
+    "classic" = list(method = "classic"),
+    "idealised" = list(prox = prox),
+    "nested, `final_step = TRUE`" = list(lipschitz = 0.4, final_step = TRUE),
+    "nested" = list(lipschitz = 0.4)
+  )
+  for (name in names(variants)) {
+    error <- function(gamma1) {
+      settings <- c(list(case$fn, 0, 1e5, rate = rate_power(gamma1)), variants[[name]])
+      estimates <- replicate(runs, coef(suppressWarnings(do.call(robbins_monro, settings))))
+      median(abs(estimates - case$root))
+    }
+    print_row(name, signif(sapply(c(0.1, 1, 10, 100, 300, 1000), error), 2))
+  }
+}
+
 quantile_table <- function(size = 5e4, probs = c(0.5, 0.9, 0.999)) {
   families <- list(
     "Normal" = qnorm,
@@ -128,6 +171,8 @@ speed_table <- function(size = 1e7, calls = 2e5) {
 switch(
   arguments[1],
   roots = root_table(scalars, c(200, 1000, 5000)),
+  hard = root_table(hard, c(2000, 20000)),
+  published = published_table(),
   vectors = root_table(vectors, c(2000, 10000)),
   rates = rate_table(),
   quantiles = quantile_table(),

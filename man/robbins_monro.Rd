@@ -76,9 +76,12 @@ calls (the \emph{nested} procedure). Where \code{prox} gives \code{x}, it moves 
 
 \code{rate = NULL} needs no tuning, on any scale. It searches for a change of sign, and then
 alternates between measuring the slope and taking steps scaled by its inverse, all within
-\code{steps}. The search looks beyond the root, so \code{fn} should be defined there: give a positive
-parameter as its logarithm. Intervals need about 200 steps for one unknown, and 1,000 for each of
-several.
+\code{steps}. Intervals need about 200 steps for one unknown, and 1,000 for each of several. Where
+rare events carry the mean, they need enough steps to see about 50.
+
+The search looks beyond the root. Where \code{fn} gives \code{NA} or \code{NaN} past some value of an unknown,
+as \code{log()} does below 0, it finds that edge and goes on without crossing it. A function that
+stops there ends the run, so let it return \code{NA}, or give a positive parameter as its logarithm.
 }
 
 \section{A rate of your own}{
@@ -94,7 +97,8 @@ the standard errors comes from the run itself, so they are rougher than the defa
 carries the \code{trace}. \code{sgd_warning_not_converged} means that the last values do not average zero,
 or that the slope is lost in the noise. An error in your function is raised as
 \code{sgd_error_callback}, and an unusable value as \code{sgd_error_callback_value}; both carry the \code{step}
-and \code{theta}. Each distinct warning of your function is passed on once, up to ten.
+and \code{theta}. \code{NA} is unusable unless it marks such an edge, with the root inside it. Each distinct
+warning of your function is passed on once, at the end, up to ten.
 }
 
 \examples{

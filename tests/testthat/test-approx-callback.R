@@ -29,6 +29,13 @@ test_that("a value that is not one number is refused with its step", {
       class = "sgd_error_callback_value"
     )
   }
+  # Also in the search, where the point is new.
+  for (at in 2:12) {
+    expect_error(robbins_monro(faulty(at, NaN), 50, 1000), paste0("at step ", at, ","))
+    calls <- 0
+    broken <- function(theta) if ((calls <<- calls + 1) >= at) NA else theta + rnorm(1)
+    expect_error(robbins_monro(broken, 50, 1000), paste0("at step ", at, ","))
+  }
   expect_error(robbins_monro(function(x) Inf, 0, 100), class = "sgd_error_callback_value")
   expect_error(robbins_monro(faulty(990, Inf), 0, 1000), "step 990", class = "sgd_error_diverged")
   expect_error(robbins_monro(identity, 1:2, 100, prox = function(...) 1), "`prox` returned 1 value")

@@ -87,6 +87,80 @@ test_that("the defaults find a root on any scale, with intervals that cover", {
   expect_true(all(found["error", ] < 1.25))
 })
 
+test_that("intervals cover where rare events carry the mean, or it bends", {
+  set.seed(8)
+  exceeds <- function(theta) (rnorm(1) <= theta) - 0.99
+  rare <- quietly(repeated_roots(100, qnorm(0.99), 0.083, exceeds, 0, 2000))
+  expect_gt(rare[["coverage"]], 0.93)
+  expect_lt(rare[["error"]], 1.8)
+  bent <- quietly(repeated_roots(150, 0, 0.1, function(x) expm1(x) + rnorm(1, sd = 2), 1, 400))
+  expect_gt(bent[["coverage"]], 0.93)
+})
+
+test_that("a few equal outcomes at the start do not mislead the search", {
+  set.seed(9)
+  for (run in 1:10) {
+    calls <- 0
+    lucky <- function(x) ((calls <<- calls + 1) <= 3 || runif(1) < plogis(x)) - 0.9
+    expect_lt(abs(coef(expect_silent(robbins_monro(lucky, 0, 1500))) - qlogis(0.9)), 0.6)
+  }
+})
+
+test_that("the defaults find the edges of a domain, and keep within them", {
+  set.seed(10)
+  noisy_log <- function(x) log(x) + rnorm(1, sd = 3)
+  found <- quietly(repeated_roots(100, 1, 3 / sqrt(1000), noisy_log, 2, 1000))
+  expect_gt(found[["coverage"]], 0.91)
+  expect_lt(found[["error"]], 1.3)
+
+  near <- function(fit, root) {
+    expect_true(all(abs(coef(fit) - root) < 4 * sqrt(diag(vcov(fit)))))
+    expect_equal(unname(coef(fit)), root, tolerance = 0.15)
+    expect_equal(unname(fit$trace$path[, length(fit$trace$steps)]), unname(coef(fit)))
+  }
+  share <- expect_silent(robbins_monro(function(p) rbinom(1, 1, p) - 0.9, 0.5, 4000))
+  near(share, 0.9)
+  expect_equal(c(share$slope), 1, tolerance = 0.4)
+  near(robbins_monro(function(x) if (x > 5) NA else x - 4 + rnorm(1), 0, 2000), 4)
+  near(robbins_monro(function(x) c(x[1] + 3, log(x[2])) + 3 * rnorm(2), c(0, 2), 1e4), c(-3, 1))
+  counts <- function(x) rpois(1, x) - 0.2
+  prox <- function(x, gamma) max(0, (x + 0.2 * gamma) / (1 + gamma))
+  near(robbins_monro(counts, 3, 1e4, prox = prox), 0.2)
+  draw <- function() rnorm(1)
+  near(robbins_monro(function(x, z) log(x) + z, 2, 5000, "implicit", rate_power(9), draw = draw), 1)
+})
+
+test_that("a root beyond the domain is an error with the step", {
+  set.seed(11)
+  calls <- 0
+  first <- NULL
+  capped <- function(x) {
+    calls <<- calls + 1
+    if (x <= 5) {
+      return(x - 10 + rnorm(1))
+    }
+    first <<- first %||% calls
+    NA
+  }
+  failure <- expect_error(robbins_monro(capped, 0, 2000), class = "sgd_error_callback_value")
+  expect_equal(failure$step, first)
+  expect_lte(calls, 2000)
+})
+
+test_that("nested steps reproduce their errors for the 0.999 quantile of a normal", {
+  set.seed(12)
+  error <- function(runs, gamma1, ...) {
+    estimate <- function() {
+      exceeds <- function(theta) (rnorm(1) <= theta) - 0.999
+      coef(quietly(robbins_monro(exceeds, 0, 1e5, rate = rate_power(gamma1), ...)))
+    }
+    median(abs(replicate(runs, estimate()) - qnorm(0.999)))
+  }
+  expect_equal(error(1, 0.1, lipschitz = 0.4, final_step = TRUE), 2.7, tolerance = 0.05)
+  expect_equal(error(3, 1, lipschitz = 0.4, final_step = TRUE), 1.5, tolerance = 0.1)
+  expect_lt(error(3, 1000, lipschitz = 0.4), 0.1)
+})
+
 test_that("the defaults handle a Jacobian that is neither symmetric nor well scaled", {
   set.seed(2)
   slope <- matrix(c(0.02, -0.3, 0.4, 5), 2)

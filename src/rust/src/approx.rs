@@ -23,8 +23,8 @@ impl Experiment for UserExperiment {
         self.draw.as_mut().map_or(Ok(()), |draw| draw.draw(step))
     }
 
-    fn evaluate(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<()> {
-        self.function.explore(step, theta, self.draw.is_some(), out)
+    fn evaluate(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<bool> {
+        self.function.try_call(step, theta, self.draw.is_some(), |value| !value.is_nan(), out)
     }
 
     fn prox(&mut self, step: usize, theta: &[f64], rate: f64, out: &mut [f64]) -> Result<()> {
@@ -74,6 +74,10 @@ fn root_run(run: RootRun) -> Result<Robj> {
         Ok(found) => root(found),
         Err(Halt::Failed(error)) => return Err(error),
         Err(Halt::Diverged { step }) => list!(outcome = "diverged", step = step as f64).into(),
+        Err(Halt::Undefined { step, theta }) => {
+            list!(outcome = "undefined", step = step as f64, theta = vector(theta.as_slice()))
+                .into()
+        }
         Err(Halt::Decreasing) => list!(outcome = "decreasing").into(),
         Err(Halt::NoRoot { element, positive, span }) => list!(
             outcome = "no_root",

@@ -114,33 +114,43 @@ pub struct UserFunction {
     theta_names: Robj,
     /// The symbols that a value and a draw are kept under.
     targets: [Robj; 2],
-    /// The step and the length last wanted, which R reads after a failure.
+    /// The step, the length last wanted, and the last step whose value was undefined.
     position: Robj,
-    explored: bool,
 }
 
 impl UserFunction {
     /// The function of this `name` in `session`, if it has one.
     pub fn new(session: &List, name: &str) -> Option<Self> {
-        let state = Fields::new(session).get("state").as_environment()?;
-        let name = Robj::from(Symbol::from_string(name));
-        state.local(&name).ok().filter(Robj::is_function)?;
-        Some(Self {
-            name,
-            theta_names: state.local(sym!(theta_names)).ok()?,
+        // Read from the list, as extendr's look-up of an unbound name in an environment is unsound.
+        let fields = Fields::new(session);
+        fields.get(name).is_function().then_some(Self {
+            state: fields.get("state").as_environment()?,
+            name: Symbol::from_string(name).into(),
+            theta_names: fields.get("theta_names"),
             targets: [sym!(value), sym!(z)],
-            position: state.local(sym!(position)).ok()?,
-            state,
-            explored: false,
+            position: fields.get("position"),
         })
     }
 
-    /// Sets `out` to `f(theta)`, which must be as many finite numbers.
-    pub fn call(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<()> {
-        self.numbers(step, theta, None, f64::is_finite, out)
+    /// Sets `out` to `f(theta)` or `f(theta, draw)`. `false` if a number is not `usable`: the
+    /// caller decides whether that ends the run.
+    pub fn try_call(
+        &mut self,
+        step: usize,
+        theta: &[f64],
+        with_draw: bool,
+        usable: fn(f64) -> bool,
+        out: &mut [f64],
+    ) -> Result<bool> {
+        let draw = with_draw.then(|| self.targets[1].clone());
+        let defined = self.numbers(step, theta, draw.as_ref(), usable, out)?;
+        if !defined {
+            self.note(2, &[step]);
+        }
+        Ok(defined)
     }
 
-    /// As `call`, for `f(theta, number)`.
+    /// Sets `out` to `f(theta, number)`, which must be as many finite numbers.
     pub fn call_with(
         &mut self,
         step: usize,
@@ -148,28 +158,14 @@ impl UserFunction {
         number: f64,
         out: &mut [f64],
     ) -> Result<()> {
-        self.numbers(step, theta, Some(&number.into()), f64::is_finite, out)
+        let defined = self.numbers(step, theta, Some(&number.into()), f64::is_finite, out)?;
+        if defined { Ok(()) } else { self.fail("bad_value") }
     }
 
     /// Keeps `f()`, which may be anything, as the draw.
     pub fn draw(&mut self, step: usize) -> Result<()> {
-        self.note(step, 0);
+        self.note(0, &[step, 0]);
         self.evaluate(&[], None, &self.targets[1]).map(drop)
-    }
-
-    /// As `call`, or for `f(theta, draw)`. After the first call, values may be infinite: a search
-    /// can use their signs, and in a run they mean divergence.
-    pub fn explore(
-        &mut self,
-        step: usize,
-        theta: &[f64],
-        with_draw: bool,
-        out: &mut [f64],
-    ) -> Result<()> {
-        let usable = if self.explored { |value: f64| !value.is_nan() } else { f64::is_finite };
-        self.explored = true;
-        let draw = with_draw.then(|| self.targets[1].clone());
-        self.numbers(step, theta, draw.as_ref(), usable, out)
     }
 
     fn numbers(
@@ -179,26 +175,29 @@ impl UserFunction {
         extra: Option<&Robj>,
         usable: fn(f64) -> bool,
         out: &mut [f64],
-    ) -> Result<()> {
-        self.note(step, out.len());
+    ) -> Result<bool> {
+        self.note(0, &[step, out.len()]);
         let value = self.evaluate(theta, extra, &self.targets[0])?;
-        let valid = match (reals(&value), integers(&value)) {
-            (numbers, _) if numbers.len() == out.len() => {
-                out.copy_from_slice(numbers);
-                numbers.iter().copied().all(usable)
-            }
-            (_, wholes) if wholes.len() == out.len() && !value.is_factor() => {
-                out.iter_mut().zip(wholes).for_each(|(out, &whole)| *out = whole.into());
-                !wholes.contains(&i32::MIN)
-            }
-            _ => false,
-        };
-        if valid { Ok(()) } else { self.fail("bad_value") }
+        let (numbers, wholes) = (reals(&value), integers(&value));
+        if !numbers.iter().copied().all(usable) || wholes.contains(&i32::MIN) {
+            return Ok(false);
+        }
+        if numbers.len() == out.len() {
+            out.copy_from_slice(numbers);
+        } else if wholes.len() == out.len() && !value.is_factor() {
+            out.iter_mut().zip(wholes).for_each(|(out, &whole)| *out = whole.into());
+        } else {
+            return self.fail("bad_value");
+        }
+        Ok(true)
     }
 
-    fn note(&mut self, step: usize, wanted: usize) {
+    fn note(&mut self, first: usize, counts: &[usize]) {
         if let Some(position) = self.position.as_real_slice_mut() {
-            position.copy_from_slice(&[step as f64, wanted as f64]);
+            position[first..]
+                .iter_mut()
+                .zip(counts)
+                .for_each(|(slot, &count)| *slot = count as f64);
         }
     }
 

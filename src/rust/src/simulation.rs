@@ -17,8 +17,6 @@ use crate::with_workers;
 /// The user's `simulate`, with R's generator.
 struct UserSimulator {
     function: UserFunction,
-    /// `run_simulator()` binds every name that is read here: extendr cannot look up any other.
-    state: Environment,
     seed_name: Robj,
     /// The call `globalenv()$.Random.seed`.
     find_seed: Robj,
@@ -29,20 +27,7 @@ struct UserSimulator {
 
 impl Simulator for UserSimulator {
     fn simulate(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<bool> {
-        let Err(error) = self.function.call(step, theta, out) else { return Ok(true) };
-        let value = self.state.local(sym!(value)).unwrap_or_default();
-        let missing = reals(&value).iter().filter(|number| !number.is_finite()).count()
-            + integers(&value).iter().filter(|&&whole| whole == i32::MIN).count();
-        let ending = self.state.local(sym!(ending)).unwrap_or_default();
-        if ending.as_str() != Some("bad_value") || missing == 0 {
-            return Err(error);
-        }
-        // The core decides whether this ends the run. Warnings that came with it say nothing new.
-        self.state.set_local(sym!(ending), ());
-        if self.state.local(sym!(warned_at)).is_ok_and(|at| reals(&at) == [step as f64]) {
-            self.state.set_local(sym!(waiting), ());
-        }
-        Ok(false)
+        self.function.try_call(step, theta, false, f64::is_finite, out)
     }
 
     fn mark(&mut self) {
@@ -122,7 +107,6 @@ fn rust_mc_sgd(problem: List, session: List) -> Robj {
     let seed_name = Robj::from(Symbol::from_string(".Random.seed"));
     let mut simulator = UserSimulator {
         function: UserFunction::new(&session, "simulate").expect("a simulator"),
-        state: Fields::new(&session).get("state").as_environment().expect("the loop's state"),
         find_seed: lang!("$", global_env(), seed_name.clone()),
         seed_name,
         marked: Robj::default(),

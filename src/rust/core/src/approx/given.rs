@@ -1,6 +1,7 @@
 //! The textbook procedure at the user's rate. It spends no calls on probes, so its precision comes
 //! from regressing its values on the points where it took them.
 
+use super::domain::is_beyond_edge;
 use super::moments::{Moments, inverse, is_finite, whitener};
 use super::oracle::{Experiment, Halt, Oracle, Outcome};
 use super::search::{Search, score_factor};
@@ -103,7 +104,14 @@ fn solve(oracle: &mut Oracle, problem: &RootProblem, given: &GivenRate) -> Outco
 /// The least slope at the root and the steepest on the way there, from a short search.
 fn survey_slopes(oracle: &mut Oracle, problem: &RootProblem) -> Outcome<[f64; 2]> {
     let mut search = Search::new(problem.start);
-    let slope = search.locate(oracle, 20.min(problem.steps / 20).max(4), problem.steps / 4)?;
+    let slope = match search.locate(oracle, 20.min(problem.steps / 20).max(4), problem.steps / 4) {
+        Err(Halt::Undefined { theta, .. })
+            if search.steepest > 0.0 && is_beyond_edge(oracle, &theta)? =>
+        {
+            None
+        }
+        found => found?,
+    };
     oracle.trace.steps.truncate(1);
     oracle.trace.estimates.truncate(1);
     let (least, most) = slope.map_or((search.steepest, 0.0), |slope| {

@@ -1,5 +1,6 @@
 //! Roots and quantiles by stochastic approximation.
 
+mod domain;
 mod given;
 mod implicit;
 mod moments;

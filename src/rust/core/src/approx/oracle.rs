@@ -1,5 +1,6 @@
 //! The noisy function, and the budget of calls to it.
 
+use super::domain::Scale;
 use crate::fit::Trace;
 use crate::{Error, Result, Vector, Workers};
 
@@ -9,13 +10,16 @@ const POLL_INTERVAL: usize = 8;
 const PATH_POINTS: usize = 1000;
 /// Stands in for an infinite value, whose sign a search can still use.
 const HUGE: f64 = 1e120;
+const EMPTY: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
+/// Values are rare events where one end of their range is this many times as far from zero.
+const LEAST_RARITY: f64 = 12.0;
 
 /// A function whose mean increases. `step` counts from one, and is for messages.
 pub trait Experiment {
     /// Makes the draw that `evaluate` uses, if it uses one.
     fn draw(&mut self, step: usize) -> Result<()>;
-    /// May give infinite values, but no NaN.
-    fn evaluate(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<()>;
+    /// `false` if the value is undefined. It may be infinite.
+    fn evaluate(&mut self, step: usize, theta: &[f64], out: &mut [f64]) -> Result<bool>;
     /// The `x` with `x = theta - rate * mean(x)`. Only `Scheme::Idealised` asks for it.
     fn prox(&mut self, step: usize, theta: &[f64], rate: f64, out: &mut [f64]) -> Result<()>;
 }
@@ -26,6 +30,11 @@ pub enum Halt {
     /// An iterate or a value is not finite, or has run away.
     Diverged {
         step: usize,
+    },
+    /// The function had no value here.
+    Undefined {
+        step: usize,
+        theta: Vector,
     },
     /// This element of the mean kept one sign while that of theta went over this `span`.
     NoRoot {
@@ -45,6 +54,7 @@ impl From<Error> for Halt {
 
 pub type Outcome<T> = std::result::Result<T, Halt>;
 
+/// Points come in the coordinates of the `scales`. The path and any `Halt` are in theta's own.
 pub struct Oracle<'a> {
     experiment: &'a mut dyn Experiment,
     workers: &'a Workers<'a>,
@@ -55,6 +65,14 @@ pub struct Oracle<'a> {
     /// For each element, the least and the greatest value so far; and the same of theta.
     pub ranges: Vec<[f64; 2]>,
     spans: Vec<[f64; 2]>,
+    /// How many values have equalled each end of the `ranges`, and how many there have been.
+    at_ends: Vec<[usize; 2]>,
+    values: usize,
+    scales: Vec<Scale>,
+    /// The theta of the latest call.
+    theta: Vector,
+    /// An undefined value that `repeat` met, and that no edge of the domain explains.
+    lapse: Option<Halt>,
     pub trace: Trace,
     next_record: usize,
 }
@@ -66,7 +84,7 @@ impl<'a> Oracle<'a> {
         budget: usize,
         workers: &'a Workers<'a>,
     ) -> Self {
-        let ranges = vec![[f64::INFINITY, f64::NEG_INFINITY]; start.len()];
+        let ranges = vec![EMPTY; start.len()];
         Self {
             experiment,
             workers,
@@ -75,6 +93,11 @@ impl<'a> Oracle<'a> {
             value: Vector::zeros(start.len()),
             spans: ranges.clone(),
             ranges,
+            at_ends: vec![[0; 2]; start.len()],
+            values: 0,
+            scales: vec![Scale::PLAIN; start.len()],
+            theta: Vector::from_column_slice(start),
+            lapse: None,
             trace: Trace { steps: vec![0], estimates: vec![Vector::from_column_slice(start)] },
             next_record: 1,
         }
@@ -98,43 +121,133 @@ impl<'a> Oracle<'a> {
     }
 
     /// As `sample`, at a point that may be far out.
-    pub fn explore(&mut self, theta: &Vector) -> Outcome<()> {
-        self.check(theta)?;
-        if self.spent.is_multiple_of(POLL_INTERVAL) {
-            self.workers.report(self.spent)?;
-        }
-        self.spent += 1;
-        self.experiment.draw(self.spent)?;
-        Ok(self.repeat(theta)?)
+    pub fn explore(&mut self, point: &Vector) -> Outcome<()> {
+        self.check(point)?;
+        self.spend()?;
+        self.move_to(point);
+        if self.evaluate()? { Ok(()) } else { Err(self.undefined()) }
     }
 
-    /// Sets `value` at another point for the same draw, which costs no step.
-    pub fn repeat(&mut self, theta: &Vector) -> Result<()> {
-        self.experiment.evaluate(self.spent, theta.as_slice(), self.value.as_mut_slice())?;
-        let extend = |range: &mut [f64; 2], x: f64| *range = [range[0].min(x), range[1].max(x)];
-        for (j, value) in self.value.iter_mut().enumerate() {
-            if value.is_infinite() {
-                *value = HUGE.copysign(*value);
+    /// Sets `value` at another point for the same draw, which costs no step. Outside the function's
+    /// domain that is NaN.
+    pub fn repeat(&mut self, point: &Vector) -> Result<()> {
+        self.move_to(point);
+        if !self.evaluate()? {
+            if self.evaluate()? && self.lapse.is_none() {
+                self.lapse = Some(self.undefined());
             }
-            extend(&mut self.ranges[j], *value);
-            extend(&mut self.spans[j], theta[j]);
+            self.value.fill(f64::NAN);
         }
         Ok(())
     }
 
-    pub fn prox(&mut self, theta: &Vector, rate: f64, out: &mut Vector) -> Outcome<()> {
-        self.check(theta)?;
-        Ok(self.experiment.prox(self.spent + 1, theta.as_slice(), rate, out.as_mut_slice())?)
+    /// Spends a step at `theta`, which is in its own coordinates, and makes no use of the value.
+    pub fn is_defined(&mut self, theta: &Vector) -> Outcome<bool> {
+        self.spend()?;
+        Ok(self.experiment.evaluate(self.spent, theta.as_slice(), self.value.as_mut_slice())?)
     }
 
-    pub fn check(&self, theta: &Vector) -> Outcome<()> {
-        let finite = theta.iter().all(|value| value.is_finite());
-        if finite { Ok(()) } else { Err(Halt::Diverged { step: self.spent }) }
+    fn spend(&mut self) -> Result<()> {
+        if self.spent.is_multiple_of(POLL_INTERVAL) {
+            self.workers.report(self.spent)?;
+        }
+        self.spent += 1;
+        self.experiment.draw(self.spent)
     }
 
-    /// Whether element `j` of theta has kept one sign so far, and so may have no other.
+    fn move_to(&mut self, point: &Vector) {
+        for ((theta, scale), &coordinate) in self.theta.iter_mut().zip(&self.scales).zip(point) {
+            *theta = scale.theta(coordinate);
+        }
+    }
+
+    fn evaluate(&mut self) -> Result<bool> {
+        let Self { theta, value, spent, .. } = self;
+        // A search can use the sign of an infinite value, but needs a finite one to start from.
+        if !self.experiment.evaluate(*spent, theta.as_slice(), value.as_mut_slice())?
+            || *spent == 1 && self.values == 0 && value.amax().is_infinite()
+        {
+            return Ok(false);
+        }
+        let extend = |range: [f64; 2], x: f64| [range[0].min(x), range[1].max(x)];
+        for (j, value) in value.iter_mut().enumerate() {
+            if value.is_infinite() {
+                *value = HUGE.copysign(*value);
+            }
+            let range = extend(self.ranges[j], *value);
+            for (end, count) in self.at_ends[j].iter_mut().enumerate() {
+                let earlier = if range[end] == self.ranges[j][end] { *count } else { 0 };
+                *count = earlier + usize::from(*value == range[end]);
+            }
+            self.ranges[j] = range;
+            self.spans[j] = extend(self.spans[j], theta[j]);
+        }
+        self.values += 1;
+        Ok(true)
+    }
+
+    fn undefined(&self) -> Halt {
+        Halt::Undefined { step: self.spent, theta: self.theta.clone() }
+    }
+
+    pub fn prox(&mut self, point: &Vector, rate: f64, out: &mut Vector) -> Outcome<()> {
+        self.check(point)?;
+        self.move_to(point);
+        let rate = rate * self.stretches(&self.theta).fold(f64::INFINITY, f64::min);
+        self.experiment.prox(self.spent + 1, self.theta.as_slice(), rate, out.as_mut_slice())?;
+        out.iter_mut().zip(&self.scales).for_each(|(out, scale)| *out = scale.coordinate(*out));
+        Ok(())
+    }
+
+    pub fn check(&mut self, point: &Vector) -> Outcome<()> {
+        let finite = point.iter().all(|value| value.is_finite());
+        self.lapse
+            .take()
+            .or((!finite).then_some(Halt::Diverged { step: self.spent }))
+            .map_or(Ok(()), Err)
+    }
+
+    pub fn scales(&self) -> &[Scale] {
+        &self.scales
+    }
+
+    /// The derivatives of `theta` in its coordinates.
+    pub fn stretches(&self, theta: &Vector) -> impl Iterator<Item = f64> {
+        self.scales.iter().zip(theta).map(|(scale, &theta)| scale.stretch(theta))
+    }
+
+    /// Forgets the values so far, and gives the latest estimate in the coordinates of new `scales`.
+    pub fn start_again(&mut self, scales: Vec<Scale>) -> Vector {
+        self.ranges.fill(EMPTY);
+        self.values = 0;
+        self.scales = scales;
+        Vector::from_fn(self.size(), |j, _| self.scales[j].start(self.latest()[j]))
+    }
+
+    /// The last estimate on the path.
+    pub fn latest(&self) -> &Vector {
+        self.trace.estimates.last().unwrap_or(&self.theta)
+    }
+
+    /// The point nearest to `theta` within the spans over which the function has been defined.
+    pub fn nearest_tried(&self, theta: &Vector) -> Option<Vector> {
+        let clamp = |j: usize, _| theta[j].clamp(self.spans[j][0], self.spans[j][1]);
+        (self.spans[0] != EMPTY).then(|| Vector::from_fn(theta.len(), clamp))
+    }
+
+    /// Where rare events carry element `j`'s mean, the value that it has without one.
+    pub fn resting_value(&self, j: usize) -> Option<f64> {
+        let range = self.ranges[j];
+        let near = usize::from(range[1] < -range[0]);
+        (-range[1 - near] / range[near] > LEAST_RARITY
+            && range[near] != 0.0
+            && self.at_ends[j][near] > (self.values / 4).max(10))
+        .then_some(range[near])
+    }
+
+    /// Whether coordinate `j` has kept one sign so far, and so may have no other.
     pub fn keeps_sign(&self, j: usize) -> bool {
-        self.spans[j][0] * self.spans[j][1] > 0.0
+        self.scales[j].is_plain() && self.spans[j][0] * self.spans[j][1] > 0.0
     }
 
     pub fn no_root(&self, element: usize, positive: bool) -> Halt {
@@ -154,7 +267,8 @@ impl<'a> Oracle<'a> {
             self.trace.estimates.pop();
         }
         self.trace.steps.push(self.spent);
-        self.trace.estimates.push(estimate.clone());
+        self.move_to(estimate);
+        self.trace.estimates.push(self.theta.clone());
         self.next_record = self.spent + 1 + (self.spent / 50).min((self.budget - 1) / PATH_POINTS);
     }
 }

@@ -70,6 +70,18 @@ impl Probe {
         self.sides = [(); 2].map(|()| Moments::new(self.axes.nrows()));
     }
 
+    /// For one unknown, how lopsided the means of the `sides` are beyond their noise: 0 for a
+    /// straight mean, and 1 for one that is level on one side of its root.
+    pub fn bend(&self) -> f64 {
+        let [below, above] = &self.sides;
+        if self.axes.len() > 1 || below.count < 2.0 {
+            return 0.0;
+        }
+        let noise = (below.covariance()[0] + above.covariance()[0]) / below.count;
+        let excess = (above.mean[0] + below.mean[0]).powi(2) - 2.0 * noise;
+        if excess > 0.0 { (excess / (above.mean[0] - below.mean[0]).powi(2)).min(1.0) } else { 0.0 }
+    }
+
     /// One round of `pairs` calls on each side of each axis. `local` holds values at the centre.
     pub fn measure(
         &mut self,
@@ -167,8 +179,14 @@ impl Probe {
     ) -> Option<Slope> {
         let to_axes = inverse(&self.axes)?;
         let (response, calls, probe_noise) = self.pool(&to_axes)?;
-        let matrix = &response * &to_axes;
-        self.find_plateaus(&matrix, &response, probe_noise.as_ref().unwrap_or(noise), calls);
+        let straightening = straightening(oracle, &response);
+        let matrix = &straightening * &response * &to_axes;
+        self.find_plateaus(
+            &(&response * &to_axes),
+            &response,
+            probe_noise.as_ref().unwrap_or(noise),
+            calls,
+        );
         let rounding = matrix.abs() * self.rounds.last()?.centre.abs() * RESOLUTION;
 
         // The covariance whose standard deviations are the moves wanted of the mean.
@@ -202,7 +220,7 @@ impl Probe {
         let supported = gains.map(|gain| 1.0 / gain.max(2.0 * error.min(0.5)).max(0.05));
         let moves = &self.axes * &right * Matrix::from_diagonal(&supported);
         let conditioner = Conditioner {
-            matrix: &moves * left.transpose() * whitener,
+            matrix: &moves * left.transpose() * whitener * inverse(&straightening)?,
             least_gain: 1.0 / matrix.norm().max(1e-300),
             units: Vector::from_fn(moves.nrows(), |i, _| moves.row(i).norm()),
         };
@@ -220,4 +238,13 @@ impl Probe {
         let settled = gains.min() > 0.5 && gains.max() < 4.0;
         Some(Slope { matrix, conditioner, error: error / gains.min(), settled })
     }
+}
+
+/// For each element, its slope at the root over its secant across the axes. The chance of a rare
+/// event is close to exponential in theta, so the secant grows as a hyperbolic sine.
+fn straightening(oracle: &Oracle, response: &Matrix) -> Matrix {
+    Matrix::from_diagonal(&Vector::from_fn(response.nrows(), |i, _| {
+        let moved = oracle.resting_value(i).map_or(0.0, |rest| response.row(i).amax() / rest.abs());
+        if moved > 0.0 { moved.asinh() / moved } else { 1.0 }
+    }))
 }

@@ -11,6 +11,7 @@ const MOST_STRIDES: usize = 30;
 /// A walk that has made things clearly worse this often in a row goes the wrong way.
 const MOST_SETBACKS: usize = 7;
 const MOST_CUTS: usize = 200;
+const CUTS_BETWEEN_CHECKS: usize = 5;
 const MOST_NEWTON_STEPS: usize = 40;
 const MOST_SETTLING_ROUNDS: usize = 14;
 /// The standard errors by which a probe in the search should move the mean.
@@ -244,15 +245,20 @@ impl Search {
 
     /// Strides downhill until the projected mean changes its sign, and then closes in.
     fn walk(&mut self, oracle: &mut Oracle, line: &Line) -> Outcome<Walk> {
-        let mut near = self.read(oracle, line, 0.0, 3)?;
+        let near = self.read(oracle, line, 0.0, 3)?;
         if self.local.count == 0.0 {
             self.local = near.values.clone();
         }
+        self.walk_from(oracle, line, near)
+    }
+
+    fn walk_from(&mut self, oracle: &mut Oracle, line: &Line, mut near: Reading) -> Outcome<Walk> {
         if !near.clear {
             return Ok(Walk::Arrived(near, None));
         }
         let (positive, sign) = (near.mean > 0.0, near.mean.signum());
-        let (mut distance, mut setbacks) = (-sign, 0);
+        let origin = near.distance;
+        let (mut distance, mut setbacks) = (origin - sign, 0);
         for stride in 0..MOST_STRIDES {
             let next =
                 self.read(oracle, line, self.spare_signs(line, near.distance, distance), 2)?;
@@ -277,7 +283,8 @@ impl Search {
             if stuck {
                 break;
             }
-            distance = next.distance * GROWTH * (1 + stride.saturating_sub(8)) as f64;
+            distance =
+                origin + (next.distance - origin) * GROWTH * (1 + stride.saturating_sub(8)) as f64;
             near = next;
         }
         Ok(Walk::Endless { positive })
@@ -307,7 +314,20 @@ impl Search {
         // The end that a walk came from may have no clear sign of its own.
         near.mean = near.mean.copysign(-far.mean);
         let mut halvings = 0;
-        for _ in 0..MOST_CUTS {
+        for cut in 1..=MOST_CUTS {
+            let span = (far.distance - near.distance).abs();
+            for end in [&mut far, &mut near] {
+                if self.is_doubtful(end, cut) && oracle.spent < self.deadline {
+                    let again = self.read(oracle, line, end.distance, 1)?;
+                    if again.clear && (again.mean > 0.0) != (end.mean > 0.0) {
+                        return self.walk_from(oracle, line, again);
+                    }
+                    if !again.clear {
+                        return Ok(Walk::Arrived(again, Some(span)));
+                    }
+                    *end = again;
+                }
+            }
             let interpolate = halvings == 0;
             let width = far.distance - near.distance;
             let share = match interpolate {
@@ -348,6 +368,15 @@ impl Search {
         }
         let width = self.width(line, &near, &far);
         Ok(Walk::Arrived(if near.mean.abs() < far.mean.abs() { near } else { far }, Some(width)))
+    }
+
+    /// Whether an end of a bracket should be read again, as one wrong sign would hold the search
+    /// there. A few equal values prove nothing once noise has shown, and a sign that was only
+    /// likely is checked now and then.
+    fn is_doubtful(&self, end: &Reading, cut: usize) -> bool {
+        let hasty = end.error == 0.0 && (end.values.count as usize) < 2 * self.patience;
+        let weak = end.mean.abs() < threshold(end.values.count) * end.error;
+        self.noisy && (hasty || weak && cut.is_multiple_of(CUTS_BETWEEN_CHECKS))
     }
 
     /// The distance over which the secant moves by a safe signal, up to that between its ends.

@@ -1,5 +1,6 @@
 //! The default: a search, and then legs of steps, each conditioned by a fresh probe of the slope.
 
+use super::domain::{is_beyond_edge, learn_edge};
 use super::moments::{Moments, inverse, is_finite};
 use super::oracle::{Experiment, Halt, Oracle, Outcome};
 use super::probe::Slope;
@@ -20,6 +21,8 @@ const LIPSCHITZ: f64 = 2.0;
 /// The shares of the calls after the search that go to each probe and its leg.
 const LONG_PLAN: &[[f64; 2]] = &[[0.04, 0.05], [0.06, 0.09], [0.08, 0.16], [0.1, 0.42]];
 const SHORT_PLAN: &[[f64; 2]] = &[[0.1, 0.15], [0.2, 0.55]];
+/// An estimate counts as worth this many rare events, or a single one would throw it far away.
+const LEAST_EVENTS: f64 = 2.0;
 /// A slope with a larger relative error says nothing of the precision.
 const MOST_SLOPE_ERROR: f64 = 0.7;
 
@@ -29,7 +32,28 @@ pub fn tuned_root(
     workers: &Workers,
 ) -> RootRun {
     let mut oracle = Oracle::new(experiment, problem.start, problem.steps, workers);
-    RootRun { root: solve(&mut oracle, problem), trace: oracle.trace }
+    RootRun { root: solve_in_domain(&mut oracle, problem), trace: oracle.trace }
+}
+
+/// Starts again, in coordinates that cannot cross it, at each edge of the domain that it meets.
+fn solve_in_domain(oracle: &mut Oracle, problem: &RootProblem) -> Outcome<Root> {
+    let (mut start, mut first_undefined) = (Vector::from_column_slice(problem.start), None);
+    loop {
+        let rest = RootProblem { start: start.as_slice(), steps: oracle.left(), ..*problem };
+        match solve(oracle, &rest) {
+            Err(Halt::Undefined { step, theta }) => {
+                let restart = learn_edge(oracle, &theta)?;
+                let undefined = Halt::Undefined { step, theta };
+                let Some(restart) = restart else { return Err(undefined) };
+                start = restart;
+                first_undefined.get_or_insert(undefined);
+            }
+            Ok(root) if root.verdict != Verdict::Drifting => return Ok(root),
+            Err(halt @ (Halt::Failed(_) | Halt::Decreasing)) => return Err(halt),
+            // The root may well lie beyond the edge.
+            other => return first_undefined.map_or(other, Err),
+        }
+    }
 }
 
 fn solve(oracle: &mut Oracle, problem: &RootProblem) -> Outcome<Root> {
@@ -58,6 +82,19 @@ fn solve(oracle: &mut Oracle, problem: &RootProblem) -> Outcome<Root> {
     }
 }
 
+/// Whether fresh values bear out a probe that saw the mean of one unknown fall. Its own few may
+/// have understated their noise.
+fn falls(oracle: &mut Oracle, search: &Search) -> Outcome<bool> {
+    let (axis, mut rises) = (search.probe.axes.column(0), Moments::new(1));
+    for _ in 0..(search.probe.sides[0].count as usize).max(8).min(oracle.left() / 2) {
+        oracle.explore(&(&search.theta + axis))?;
+        let ahead = oracle.value[0];
+        oracle.explore(&(&search.theta - axis))?;
+        rises.add(&[(ahead - oracle.value[0]) * axis[0].signum()]);
+    }
+    Ok(rises.score(0) < -1.5)
+}
+
 struct Course<'a> {
     problem: &'a RootProblem<'a>,
     search: &'a mut Search,
@@ -70,6 +107,10 @@ struct Course<'a> {
     /// information.
     skewness: f64,
     least_worth: f64,
+    /// For each element that rare events carry, the variance of its values at the root; else zero.
+    event_noise: Vector,
+    /// The calls from one such event to the next, or zero.
+    rarity: f64,
     one_sided: bool,
 }
 
@@ -92,6 +133,8 @@ impl<'a> Course<'a> {
             worth,
             skewness,
             least_worth: worth,
+            event_noise: Vector::zeros(problem.start.len()),
+            rarity: 0.0,
             one_sided: false,
         }
     }
@@ -122,8 +165,9 @@ impl<'a> Course<'a> {
                 self.slope = Some(slope);
             }
         }
+        self.weigh_events(oracle);
         if let (2, Some(slope)) = (sides, &mut self.slope) {
-            if slope.matrix[0] < 0.0 && slope.error < 0.25 {
+            if slope.matrix[0] < 0.0 && slope.error < 0.25 && falls(oracle, self.search)? {
                 return Err(Halt::Decreasing);
             }
             slope.conditioner.matrix[0] = slope.conditioner.matrix[0].abs();
@@ -132,6 +176,22 @@ impl<'a> Course<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Events are better counted over a probe than in a leg, which sees few or none.
+    fn weigh_events(&mut self, oracle: &Oracle) {
+        let [mut values, above] = self.search.probe.sides.clone();
+        values.merge(&above);
+        for j in 0..oracle.size() {
+            let Some(resting) = oracle.resting_value(j) else { continue };
+            let excess = (values.mean[j] - resting).abs();
+            if values.scatter[(j, j)] > 0.0 {
+                let jump = values.covariance()[(j, j)] / excess + excess;
+                self.event_noise[j] = resting.abs() * (jump - resting.abs());
+                self.rarity = self.rarity.max(jump / resting.abs());
+            }
+        }
+        self.worth = self.worth.max(LEAST_EVENTS * self.rarity);
     }
 
     /// A mean that only tends to zero looks like a root from one side. So where a side of the probe
@@ -148,8 +208,13 @@ impl<'a> Course<'a> {
                 while values.count < most
                     && (values.count < most / 4.0 || sign * values.score(0) < 3.0)
                 {
-                    oracle.explore(&point)?;
-                    values.add(&oracle.value);
+                    match oracle.explore(&point) {
+                        Ok(()) => values.add(&oracle.value),
+                        Err(Halt::Undefined { theta: at, .. }) if is_beyond_edge(oracle, &at)? => {
+                            point.axpy(0.5, theta, 0.5);
+                        }
+                        Err(halt) => return Err(halt),
+                    }
                 }
                 self.one_sided |= most >= 20.0 && sign * values.score(0) < 2.0;
             }
@@ -235,7 +300,8 @@ impl<'a> Course<'a> {
     /// Takes the errors through every leg, with the last and best estimate of the slope.
     fn covariance(&self, slope: &Slope) -> Option<Matrix> {
         let Search { local, theta, .. } = &*self.search;
-        let noise = local.covariance();
+        let mut noise = local.covariance();
+        noise.set_diagonal(&noise.diagonal().sup(&self.event_noise));
         let best = inverse(&slope.conditioner.matrix)?;
         let recent = self.legs.get(self.legs.len().saturating_sub(2)..)?;
         let worth = (recent.first()?.offset * recent[0].scheme.calls_per_step()) as f64;
@@ -245,9 +311,15 @@ impl<'a> Course<'a> {
         let mut covariance = recent.iter().fold(one_call * (3.0 / worth), |before, leg| {
             leg.errors(&best, &noise).covariance(&before)
         });
-        // As for Student's t, an uncertain scale needs a wider interval. So do skewed values, whose
-        // mean bends. Both terms vanish with more calls; their weights were set by simulation.
-        covariance *= 1.0 + 3.0 * slope.error.powi(2) + 30.0 * self.skewness / self.calls;
+        // As for Student's t, an uncertain scale needs a wider interval. So does a mean that bends,
+        // as one of skewed values does. The terms vanish with more calls; their weights were set by
+        // simulation.
+        let bend = if self.rarity > 0.0 {
+            15.0 * self.rarity / self.calls
+        } else {
+            (30.0 * self.skewness / self.calls).max(3.0 * self.search.probe.bend())
+        };
+        covariance *= 1.0 + 2.0 * slope.error.powi(2) + bend;
         if self.is_off_centre() {
             let remaining = self.remaining()?;
             covariance.ger(1.0, &remaining, &remaining, 1.0);
@@ -266,20 +338,28 @@ impl<'a> Course<'a> {
         let covariance = known.and_then(|slope| self.covariance(slope));
         let verdict = if self.search.decreasing {
             Verdict::Decreasing
-        } else if self.one_sided {
-            Verdict::OneSided
         } else if self.drifts() {
             Verdict::Drifting
+        } else if self.one_sided {
+            Verdict::OneSided
         } else if covariance.is_none() {
             Verdict::Flat
         } else {
             Verdict::Converged
         };
         oracle.record(&self.search.theta);
+        let estimate = oracle.latest().clone();
+        let stretches: Vec<_> = oracle.stretches(&estimate).collect();
         Ok(Root {
-            estimate: self.search.theta.clone(),
-            covariance,
-            slope: known.map(|slope| slope.matrix.clone()),
+            estimate,
+            covariance: covariance.map(|covariance| {
+                let secants = Vector::from_fn(stretches.len(), |j, _| {
+                    oracle.scales()[j].secant(self.search.theta[j], covariance[(j, j)])
+                });
+                covariance.component_mul(&(&secants * secants.transpose()))
+            }),
+            slope: known
+                .map(|slope| slope.matrix.map_with_location(|_, j, value| value / stretches[j])),
             residual: self.search.local.mean.clone(),
             verdict,
             steps: oracle.spent,

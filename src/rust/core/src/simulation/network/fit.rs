@@ -54,6 +54,9 @@ pub fn fit(
     let mut sampler = Sampler::new(&observed, most_ties, request.steps, request.seed, workers);
     let mut failure = Failure::Stuck;
     for start in starts {
+        if sampler.is_spent() {
+            break;
+        }
         sampler.restart();
         record(trace, sampler.drawn(), &start);
         let survey = sampler.survey(&start, Effort::Pilot);

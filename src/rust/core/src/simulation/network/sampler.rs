@@ -24,6 +24,10 @@ const FAR: f64 = 5.0;
 const MOST_WHEN_FAR: f64 = 0.9;
 /// The longest spacing, in proposals for each node and tie.
 const MOST_SWEEPS: usize = 200;
+/// All starts together may cost this many final surveys at the longest spacing, or the fewest
+/// proposals if that is more. A slow fit that succeeds costs about two and a half.
+const MOST_SURVEYS: usize = 4;
+const FEWEST_PROPOSALS: usize = 100_000_000;
 /// Draws after which a chain has all but forgotten where it was.
 const BURN_IN: usize = 6;
 /// Unless told, the long phase has this many steps over the root of the spacing, or the fewest.
@@ -39,6 +43,8 @@ pub struct Sampler<'a> {
     most_ties: usize,
     steps: Option<usize>,
     drawn: usize,
+    /// Proposals left, before the chains count as stuck.
+    allowance: usize,
     /// How many chains have advanced and not yet given their draw.
     waiting: usize,
     workers: &'a Workers<'a>,
@@ -55,7 +61,24 @@ impl<'a> Sampler<'a> {
         let chain = |at| Mutex::new(Chain::new(observed.clone(), seed | ((at as u64) << 56)));
         let chains = (1..=CHAINS).map(chain).collect();
         let interval = first_interval(observed);
-        Self { observed, chains, interval, most_ties, steps, drawn: 0, waiting: 0, workers }
+        let draws = steps.unwrap_or(0).max(FEWEST_STEPS).max(fewest_final_draws(observed));
+        let allowance =
+            (MOST_SURVEYS * draws * MOST_SWEEPS * sweep(observed)).max(FEWEST_PROPOSALS);
+        Self {
+            observed,
+            chains,
+            interval,
+            most_ties,
+            steps,
+            drawn: 0,
+            allowance,
+            waiting: 0,
+            workers,
+        }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.allowance == 0
     }
 
     pub fn restart(&mut self) {
@@ -105,7 +128,9 @@ impl<'a> Sampler<'a> {
         loop {
             let (count, mut limit) = match effort {
                 Effort::Pilot => (60 + 8 * theta.len(), MOST_IN_PILOT),
-                Effort::Final => (self.steps().max(60 + 20 * theta.len()), MOST_IN_FINAL),
+                Effort::Final => {
+                    (self.steps().max(fewest_final_draws(self.observed)), MOST_IN_FINAL)
+                }
             };
             let draws = self.chain_by_chain(theta, count.div_ceil(CHAINS))?;
             let residual = &draws.whitening.map * (&self.observed.statistics - &draws.mean);
@@ -145,6 +170,10 @@ fn sweep(network: &Network) -> usize {
     network.graph.nodes + network.ties().len() + 16
 }
 
+fn fewest_final_draws(network: &Network) -> usize {
+    60 + 20 * network.statistics.len()
+}
+
 fn first_interval(network: &Network) -> usize {
     2 * sweep(network)
 }
@@ -156,6 +185,10 @@ impl Process for Sampler<'_> {
 
     /// The chains advance together, so a draw may come from the parameters of the step before.
     fn draw(&mut self, theta: &Vector, out: &mut [f64]) -> Outcome<bool> {
+        if self.is_spent() {
+            return Err(Failure::Stuck);
+        }
+        self.allowance = self.allowance.saturating_sub(self.interval);
         if self.waiting == 0 {
             if !self.advance(theta, self.interval)? {
                 return Ok(false);
