@@ -2,7 +2,7 @@
 
 use extendr_api::prelude::*;
 use implicitsgd_core::penalized::{
-    Coefficients, Fitted, Lambdas, Outcome, Settings, Solution, cox_information, fit_paths,
+    Coefficients, Fitted, Lambdas, Model, Outcome, Settings, Solution, cox_information, fit_paths,
 };
 use implicitsgd_core::{Error, Matrix};
 
@@ -90,8 +90,12 @@ fn rust_penalized(problem: List, plan: List, session: List) -> Robj {
     let plan = Fields::new(&plan);
     let folds = integers(&plan.get("folds"));
     with_model(&problem, &session, |family, objective, workers| {
-        let spells = if let Family::Cox(spells) = family { Some(*spells) } else { None };
-        Ok(fitted(fit_paths(&objective, spells, &settings(&plan), folds, workers)?))
+        let model = match family {
+            Family::Cox(spells) => Model::Cox(*spells),
+            Family::Multinomial(multinomial) => Model::Multinomial(multinomial.classes),
+            _ => Model::Rows,
+        };
+        Ok(fitted(fit_paths(&objective, model, &settings(&plan), folds, workers)?))
     })
 }
 

@@ -21,12 +21,19 @@ pub struct Column<'a> {
     values: &'a [f64],
     pub centre: f64,
     pub scale: f64,
+    /// The class whose predictor it adds to, and its place among the columns of that class.
+    pub class: u32,
+    pub feature: u32,
 }
 
 impl<'a> Column<'a> {
     pub fn new(stored: &'a Stored) -> Self {
         let (rows, values) = (stored.rows.as_deref(), &stored.values);
-        Self { rows, first_row: 0, values, centre: 0.0, scale: 1.0 }
+        Self { rows, first_row: 0, values, centre: 0.0, scale: 1.0, class: 0, feature: 0 }
+    }
+
+    pub fn placed(self, class: usize, feature: usize) -> Self {
+        Self { class: class as u32, feature: feature as u32, ..self }
     }
 
     /// Some rows of a whole column.
@@ -146,6 +153,52 @@ pub fn dense_moments_with<'a, S: Simd>(
 
 pub fn total(values: &[f64]) -> f64 {
     values.chunks(BLOCK_ROWS).map(sum).sum()
+}
+
+/// A run of values for each class, and the sum of each run.
+pub struct ByClass<'v> {
+    values: &'v [f64],
+    rows: usize,
+    totals: Vec<f64>,
+}
+
+impl<'v> ByClass<'v> {
+    pub fn new(values: &'v [f64], rows: usize) -> Self {
+        Self { values, rows, totals: values.chunks(rows).map(total).collect() }
+    }
+
+    fn of(&self, column: &Column) -> (&'v [f64], f64) {
+        let class = column.class as usize;
+        (&self.values[class * self.rows..][..self.rows], self.totals[class])
+    }
+
+    pub fn moments(&self, column: &Column) -> [f64; 2] {
+        let (weights, total) = self.of(column);
+        column.moments(weights, total)
+    }
+
+    /// Adds the product of each column with the values of its class to `out`.
+    pub fn add_products(&self, columns: &[Column], out: &mut [f64]) {
+        for run in class_runs(columns) {
+            let (values, total) = self.of(&columns[run.start]);
+            add_products(&columns[run.clone()], values, total, &mut out[run]);
+        }
+    }
+}
+
+fn class_runs(columns: &[Column]) -> impl Iterator<Item = Range<usize>> {
+    columns.chunk_by(|a, b| a.class == b.class).scan(0, |end, run| {
+        *end += run.len();
+        Some(*end - run.len()..*end)
+    })
+}
+
+/// Adds each column, times its coefficient, to its class's run of `rows` values in `out`.
+pub fn add_by_class(columns: &[Column], coefficients: &[f64], rows: usize, out: &mut [f64]) {
+    for run in class_runs(columns) {
+        let own = &mut out[columns[run.start].class as usize * rows..][..rows];
+        add_columns(run.map(|k| (columns[k], coefficients[k])), own);
+    }
 }
 
 /// Adds each column, times its coefficient, to `out`.

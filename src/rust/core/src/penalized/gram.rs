@@ -2,6 +2,7 @@
 //! loss by secant updates until computing it afresh is worth the cost.
 
 use super::active_set::ActiveSet;
+use super::classes::class_products;
 use super::column::{Column, total};
 use super::cross::{coupled_products, cross_products};
 use super::iterative::Curvature;
@@ -87,7 +88,11 @@ impl Gram {
                 .extend(members[old..].iter().map(|new| new.moments(weights, mass)[1]));
             coupled_products(members, old, &self.rows, workers)?
         } else {
-            let products = cross_products(members, old, weights, workers)?;
+            let products = if self.rows.classes > 1 {
+                class_products(members, old, &self.rows, workers)?
+            } else {
+                cross_products(members, old, weights, workers)?
+            };
             self.first_diagonal.extend(products[old..].iter().step_by(size + 1));
             products
         };

@@ -2,7 +2,7 @@
 
 use super::column::Column;
 use super::cross::coupled_products;
-use super::likelihood::{Likelihood, RowCurvature};
+use super::likelihood::{Likelihood, Model, RowCurvature};
 use super::passes::combination;
 use crate::objective::{Objective, Scaling, Spells};
 use crate::{Matrix, Result, Workers};
@@ -24,12 +24,12 @@ pub fn cox_information<'a>(
     let (columns, beta): (Vec<_>, Vec<_>) =
         (0..stored.len()).filter(|&j| scaling.factors[j] != 0.0).map(scaled).unzip();
     let (rows, size) = (objective.rows(), columns.len());
-    let (mut predictors, mut weights) =
-        (combination(&columns, &beta, rows, workers)?, vec![0.0; rows]);
-    let likelihood = Likelihood::new(objective, Some(spells));
-    let coupling =
-        likelihood.differentiate(0..rows, &mut predictors, &mut weights)?.1.map(Into::into);
-    let products = coupled_products(&columns, 0, &RowCurvature { weights, coupling }, workers)?;
+    let mut predictors = combination(&columns, &beta, [1, rows], workers)?;
+    let mut curvature = RowCurvature::zeros([1, rows]);
+    let likelihood = Likelihood::new(objective, Model::Cox(spells));
+    curvature.coupling =
+        likelihood.differentiate(0..rows, &mut predictors, &mut curvature.weights)?.coupling;
+    let products = coupled_products(&columns, 0, &curvature, workers)?;
     let mut information = Matrix::from_vec(size, size, products);
     information.fill_lower_triangle_with_upper_triangle();
     Ok(information)

@@ -3,11 +3,11 @@
 //! Conjugate gradients run with the signs fixed, and coefficients that cross zero are put there.
 //! Where that loses most of the gain, sweeps of coordinate descent find better signs.
 
-use super::column::total;
+use super::column::{add_columns, total};
 use super::likelihood::RowCurvature;
 use super::subproblem::{Step, Subproblem};
 use super::working_set::WorkingSet;
-use crate::kernels::vector::{add_scaled, dot};
+use crate::kernels::vector::{add_scaled, apply, dot};
 use crate::{Result, Workers};
 
 /// Far from the optimum, a Newton step need only cut its squared excess by this much.
@@ -200,14 +200,48 @@ impl Curvature for Implied<'_> {
         count: usize,
         workers: &Workers,
     ) -> Result<Vec<f64>> {
-        let (weights, mass) = (&self.rows.weights, total(&self.rows.weights));
-        let mut beta = step.beta.clone();
+        let (columns, mut beta) = (self.set.columns(), step.beta.clone());
+        let mut by_class = vec![Vec::new(); self.rows.classes];
+        (0..columns.len()).for_each(|k| by_class[columns[k].class as usize].push(k));
+        // The moves of the classes that are done, times their shares, reach those that follow.
+        let mut means = vec![0.0; self.rows.rows()];
+        for (class, members) in by_class.iter().enumerate() {
+            let (shares, mut moves) = (self.rows.shares_of(class), means.clone());
+            apply(shares, &mut moves, |mean, share| -mean * share);
+            let order = (0..count).flat_map(|_| members.iter().copied());
+            let rows = (self.rows.weights_of(class), moves);
+            self.sweep_class(problem, &step.slopes, order, rows, &mut beta, workers)?;
+            if class + 1 < by_class.len() {
+                let mut moves = vec![0.0; means.len()];
+                add_columns(
+                    members.iter().map(|&k| (columns[k], beta[k] - step.beta[k])),
+                    &mut moves,
+                );
+                apply(shares, &mut moves, |by, share| by * share);
+                add_scaled(1.0, &moves, &mut means);
+            }
+        }
+        Ok(beta)
+    }
+}
+
+impl Implied<'_> {
+    /// `slopes` are those from before the rows' weighted `moves`.
+    fn sweep_class(
+        &self,
+        problem: &Subproblem,
+        slopes: &[f64],
+        order: impl Iterator<Item = usize>,
+        (weights, mut moves): (&[f64], Vec<f64>),
+        beta: &mut [f64],
+        workers: &Workers,
+    ) -> Result<()> {
         // The rows' weighted moves are `moves + shift * weights`, so that centring costs nothing.
-        let (mut moves, mut moves_sum, mut shift) = (vec![0.0; weights.len()], 0.0, 0.0);
+        let (mass, mut moves_sum, mut shift) = (total(weights), total(&moves), 0.0);
         let mut scratch = vec![0.0; weights.len()];
-        for k in (0..count).flat_map(|_| 0..problem.size()) {
+        for k in order {
             let (column, sum) = (&self.set.columns()[k], self.moments[k][0]);
-            let slope = step.slopes[k] - column.dot(&moves, moves_sum) - shift * sum;
+            let slope = slopes[k] - column.dot(&moves, moves_sum) - shift * sum;
             let best = problem.best_alone(k, beta[k], slope);
             let change = best - std::mem::replace(&mut beta[k], best);
             if change == 0.0 {
@@ -225,6 +259,6 @@ impl Curvature for Implied<'_> {
                 shift -= by * column.centre;
             }
         }
-        Ok(beta)
+        Ok(())
     }
 }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::classes;
 use super::column::total;
-
 use crate::Result;
 use crate::data::{Column, Rows};
 use crate::kernels::vector::{add_scaled, apply, dot, sum};
@@ -16,9 +16,21 @@ use crate::parallel::blocks_of;
 /// Where the observed curvature is small or negative, this share of the expected one stands in.
 const LEAST_CURVATURE: f64 = 0.02;
 
+/// How the rows' predictors make up the likelihood.
+#[derive(Clone, Copy)]
+pub enum Model<'a> {
+    /// The objective's loss, a row at a time.
+    Rows,
+    Cox(Spells<'a>),
+    /// With this many classes, which the response numbers from 0.
+    Multinomial(usize),
+}
+
 /// A loss on rows that are held whole.
 pub struct Likelihood<'a> {
     pub loss: &'a dyn Loss,
+    /// How many predictors a row has. With several, the model is multinomial.
+    pub classes: usize,
     response: Cow<'a, [f64]>,
     pub weights: Cow<'a, [f64]>,
     offsets: Option<Cow<'a, [f64]>>,
@@ -36,14 +48,69 @@ pub struct RowCurvature {
     /// The diagonal; or where rows are coupled, a diagonal that is at least as large as the whole.
     pub weights: Vec<f64>,
     pub coupling: Option<Arc<RiskMeans>>,
+    pub classes: usize,
+    /// With several classes, each probability times the root of its row's weight. The curvature
+    /// between two classes is minus the product of theirs.
+    pub shares: Vec<f64>,
+}
+
+/// The deviance and Pearson's statistic of some rows, and their parts of `RowCurvature`.
+pub struct Derived {
+    pub sums: [f64; 2],
+    pub coupling: Option<Arc<RiskMeans>>,
+    pub shares: Vec<f64>,
 }
 
 impl RowCurvature {
+    pub fn zeros([classes, rows]: [usize; 2]) -> Self {
+        let shares = vec![0.0; if classes > 1 { classes * rows } else { 0 }];
+        Self { weights: vec![0.0; classes * rows], coupling: None, classes, shares }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.weights.len() / self.classes
+    }
+
+    pub fn weights_of(&self, class: usize) -> &[f64] {
+        &self.weights[class * self.rows()..][..self.rows()]
+    }
+
+    /// Empty with one class.
+    pub fn shares_of(&self, class: usize) -> &[f64] {
+        self.shares.chunks(self.rows()).nth(class).unwrap_or_default()
+    }
+
+    /// The size of each row's curvature between two classes, and its sign.
+    pub fn between(&self, first: usize, second: usize) -> (Cow<'_, [f64]>, f64) {
+        if first == second {
+            return (self.weights_of(first).into(), 1.0);
+        }
+        let mut products = self.shares_of(first).to_vec();
+        apply(self.shares_of(second), &mut products, |a, b| a * b);
+        (products.into(), -1.0)
+    }
+
     /// Multiplies the values of a slab by it. Coupled rows make one slab.
     pub fn weigh(&self, slab: Range<usize>, values: &mut [f64]) {
         match &self.coupling {
             Some(means) => means.weigh(&self.weights, values),
+            None if self.classes > 1 => self.weigh_classes(slab, values),
             None => apply(&self.weights[slab], values, |value, weight| value * weight),
+        }
+    }
+
+    fn weigh_classes(&self, slab: Range<usize>, values: &mut [f64]) {
+        let mut means = vec![0.0; slab.len()];
+        for (class, values) in values.chunks(slab.len()).enumerate() {
+            let terms = values.iter().zip(&self.shares_of(class)[slab.clone()]);
+            means.iter_mut().zip(terms).for_each(|(mean, (value, share))| *mean += value * share);
+        }
+        for (class, values) in values.chunks_mut(slab.len()).enumerate() {
+            let (weights, shares) = (self.weights_of(class), self.shares_of(class));
+            let own = weights[slab.clone()].iter().zip(&shares[slab.clone()]);
+            for ((value, mean), (weight, share)) in values.iter_mut().zip(&means).zip(own) {
+                *value = weight * *value - share * (mean - share * *value);
+            }
         }
     }
 }
@@ -71,7 +138,12 @@ fn whole<'a>(column: Column<'a>, rows: &Rows) -> Cow<'a, [f64]> {
 }
 
 impl<'a> Likelihood<'a> {
-    pub fn new(objective: &Objective<'a>, spells: Option<Spells<'a>>) -> Self {
+    pub fn new(objective: &Objective<'a>, model: Model<'a>) -> Self {
+        let (classes, spells) = match model {
+            Model::Rows => (1, None),
+            Model::Cox(spells) => (1, Some(spells)),
+            Model::Multinomial(classes) => (classes, None),
+        };
         let (response, table) = (objective.response, objective.design.rows());
         let rows = response.own_rows.as_ref().unwrap_or(table);
         let offsets = (!response.offsets.is_empty()).then(|| {
@@ -87,7 +159,12 @@ impl<'a> Likelihood<'a> {
             let columns = [start, Some(stop), strata].map(|column| Some(whole(column?, table)));
             Times(columns, efron).with_likelihood(&response, &weights)
         });
-        Self { loss: objective.loss, response, weights, offsets, survival }
+        Self { loss: objective.loss, classes, response, weights, offsets, survival }
+    }
+
+    /// The numbers of classes and of rows.
+    pub fn size(&self) -> [usize; 2] {
+        [self.classes, self.weights.len()]
     }
 
     /// Whether a row's predictor counts only against those of the others.
@@ -111,6 +188,7 @@ impl<'a> Likelihood<'a> {
         Likelihood {
             survival,
             loss: self.loss,
+            classes: self.classes,
             response: Cow::from(&*self.response),
             weights: weights.into(),
             offsets: self.offsets.as_deref().map(Cow::from),
@@ -118,13 +196,12 @@ impl<'a> Likelihood<'a> {
     }
 
     /// Turns the predictors of some rows, less their offsets, into scores, and fills `curvatures`.
-    /// Returns the deviance and Pearson's statistic, and what couples the rows.
     pub fn differentiate(
         &self,
         rows: Range<usize>,
         values: &mut [f64],
         curvatures: &mut [f64],
-    ) -> Result<([f64; 2], Option<RiskMeans>)> {
+    ) -> Result<Derived> {
         if let Some(offsets) = &self.offsets {
             add_scaled(1.0, &offsets[rows.clone()], values);
         }
@@ -132,7 +209,20 @@ impl<'a> Likelihood<'a> {
         if let Some((_, partial)) = &self.survival {
             let (deviance, means) = partial.differentiate([response, weights], values, curvatures);
             // Events have no dispersion but that of their weights.
-            return Ok(([deviance, total(weights)], Some(means)));
+            let sums = [deviance, total(weights)];
+            return Ok(Derived { sums, coupling: Some(Arc::new(means)), shares: Vec::new() });
+        }
+        if self.classes > 1 {
+            let (mut sums, mut shares) = ([0.0; 2], vec![0.0; values.len()]);
+            for block in blocks_of(0..response.len()) {
+                let out = [&mut *values, &mut *curvatures, &mut shares];
+                add_scaled(
+                    1.0,
+                    &classes::differentiate(block, [response, weights], out),
+                    &mut sums,
+                );
+            }
+            return Ok(Derived { sums, coupling: None, shares });
         }
         let (mut sums, mut found) = ([0.0; 2], Derivatives::boxed());
         for block in blocks_of(0..values.len()) {
@@ -148,6 +238,6 @@ impl<'a> Likelihood<'a> {
             sums[0] += sum(&found.deviance[..count]);
             sums[1] += dot(values, &found.score);
         }
-        Ok((sums, None))
+        Ok(Derived { sums, coupling: None, shares: Vec::new() })
     }
 }

@@ -6,6 +6,7 @@
 //! and else by conjugate gradients on the columns themselves.
 
 mod active_set;
+mod classes;
 mod column;
 mod cross;
 mod factor;
@@ -24,5 +25,6 @@ mod subproblem;
 mod working_set;
 
 pub use information::cox_information;
+pub use likelihood::Model;
 pub use path::{Fitted, Lambdas, Path, Settings, fit_paths};
 pub use solver::{Coefficients, Outcome, Solution};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::column::{Column, add_columns, add_products, total};
+use super::column::{ByClass, Column, add_by_class};
 use crate::kernels::vector::add_scaled;
 use crate::parallel::Cost;
 use crate::{BLOCK_ROWS, Result, Workers};
@@ -61,31 +61,37 @@ pub fn each_column<T: Send>(
     Ok(all)
 }
 
-/// The product of each column with `values`.
-pub fn products(columns: &[Column], values: &[f64], workers: &Workers) -> Result<Vec<f64>> {
-    let (sum, mut all) = (total(values), Vec::with_capacity(columns.len()));
+/// The product of each column with the `values` of its class.
+pub fn products(columns: &[Column], values: &ByClass, workers: &Workers) -> Result<Vec<f64>> {
+    let mut all = Vec::with_capacity(columns.len());
     let task = |span: Range<usize>| {
         let mut part = vec![0.0; span.len()];
-        add_products(&columns[span], values, sum, &mut part);
+        values.add_products(&columns[span], &mut part);
         part
     };
     by_columns(columns, 0, task, |part| all.extend(part), workers)?;
     Ok(all)
 }
 
-/// The sum of the columns, each times its coefficient.
+/// For each class, the sum of its columns, each times its coefficient.
 pub fn combination(
     columns: &[Column],
     coefficients: &[f64],
-    rows: usize,
+    [classes, rows]: [usize; 2],
     workers: &Workers,
 ) -> Result<Vec<f64>> {
-    let mut all = vec![0.0; rows];
+    let mut all = vec![0.0; classes * rows];
     let task = |span: Range<usize>| {
-        let mut part = vec![0.0; rows];
-        add_columns(span.map(|k| (columns[k], coefficients[k])), &mut part);
+        let mut part = vec![0.0; classes * rows];
+        add_by_class(&columns[span.clone()], &coefficients[span], rows, &mut part);
         part
     };
-    by_columns(columns, rows / 8, task, |part| add_scaled(1.0, &part, &mut all), workers)?;
+    by_columns(
+        columns,
+        classes * rows / 8,
+        task,
+        |part| add_scaled(1.0, &part, &mut all),
+        workers,
+    )?;
     Ok(all)
 }

@@ -2,7 +2,7 @@
 
 use super::column::Column;
 use super::cross::gram_cost;
-use super::likelihood::Likelihood;
+use super::likelihood::{Likelihood, Model};
 use super::passes::{combination, cost_of};
 use super::planner::MOST_IN_MATRIX;
 use super::reduction::Reduction;
@@ -10,7 +10,7 @@ use super::solver::{Coefficients, Rigour, Solution, Solver};
 use super::standard::Standard;
 use crate::design::Stored;
 use crate::loss::Glm;
-use crate::objective::{Objective, Spells};
+use crate::objective::Objective;
 use crate::{Error, Result, Workers};
 
 /// Below this many cycles for a pass, the fit goes on to `FINE_TOLERANCE`, as it costs so little.
@@ -49,7 +49,7 @@ pub struct Settings<'a> {
     pub passes: Option<usize>,
     /// Where it is fixed.
     pub dispersion: Option<f64>,
-    /// Values to try for the intercept of the null model.
+    /// Values to try for the intercept of the null model; or one for each class but the last.
     pub intercepts: &'a [f64],
     pub start: Option<&'a [f64]>,
 }
@@ -81,16 +81,16 @@ pub struct Fitted {
     pub folds: Vec<Vec<Solution>>,
 }
 
-/// `folds` is empty, or numbers each row's fold from 1. With `spells`, the model is Cox's.
+/// `folds` is empty, or numbers each row's fold from 1.
 pub fn fit_paths<'a>(
     objective: &Objective<'a>,
-    spells: Option<Spells<'a>>,
+    model: Model<'a>,
     settings: &Settings,
     folds: &[i32],
     workers: &Workers,
 ) -> Result<Fitted> {
     let stored = objective.design.stored_columns(workers)?;
-    let likelihood = Likelihood::new(objective, spells);
+    let likelihood = Likelihood::new(objective, model);
     let whole = fit_path(&stored, &likelihood, settings, true, workers)?;
     let lambdas: Vec<f64> = whole.solutions.iter().map(|solution| solution.lambda).collect();
     let settings = Settings { lambdas: Lambdas::Given(&lambdas), ..*settings };
@@ -123,8 +123,8 @@ fn deviance_at(
     };
     let (columns, values): (Vec<_>, Vec<_>) = coefficients.iter().map(term).unzip();
     let rows = likelihood.weights.len();
-    let mut predictors = combination(&columns, &values, rows, workers)?;
-    Ok(likelihood.differentiate(0..rows, &mut predictors, &mut vec![0.0; rows])?.0[0])
+    let mut predictors = combination(&columns, &values, [1, rows], workers)?;
+    Ok(likelihood.differentiate(0..rows, &mut predictors, &mut vec![0.0; rows])?.sums[0])
 }
 
 /// `is_reported` says whether the user will see the coefficients.
@@ -149,10 +149,13 @@ fn fit_path(
     } else {
         None
     };
-    standard.add_plain(reduction.as_ref().map_or(&[], |reduction| &reduction.roots));
+    standard.add_plain(
+        reduction.as_ref().map_or(&[], |reduction| &reduction.roots),
+        likelihood.classes,
+    );
     let mut solver = Solver::new(standard, likelihood, settings, workers);
     solver.tolerance = settings.tolerance.min(FINE_TOLERANCE);
-    let null_deviance = fit_null(&mut solver, settings)?;
+    let null_deviance = fit_null(&mut solver, settings, likelihood.classes)?;
     if likelihood.loss.as_glm() == Some(Glm::LINEAR) && null_deviance > 0.0 {
         let spread = (null_deviance / solver.standard.weight).sqrt();
         solver.standard.ridge.iter_mut().for_each(|ridge| *ridge /= spread);
@@ -163,17 +166,23 @@ fn fit_path(
     }
     if reduction.is_some() {
         solver.outsiders.clear();
-        solver.join((stored.len()..solver.standard.columns.len()).collect())?;
+        solver
+            .join((likelihood.classes * stored.len()..solver.standard.columns.len()).collect())?;
     } else if takes_all_at_once(&solver, likelihood.weights.len(), lambdas) {
         solver.join(solver.outsiders.clone())?;
     }
     let mut solutions = follow(&mut solver, likelihood, settings, largest, null_deviance)?;
     let (columns, usable) = (&solver.standard.columns[..stored.len()], &solver.standard.usable);
     if let Some(reduction) = &reduction {
-        reduction.restore(&mut solutions, columns, settings.intercept, workers)?;
+        reduction.restore(
+            &mut solutions,
+            columns,
+            (likelihood.classes, settings.intercept),
+            workers,
+        )?;
     }
     let mut scales = vec![0.0; columns.len()];
-    usable.iter().for_each(|&j| scales[j] = columns[j].scale);
+    usable.iter().take_while(|&&j| j < columns.len()).for_each(|&j| scales[j] = columns[j].scale);
     Ok(Path {
         solutions,
         null_deviance,
@@ -189,28 +198,33 @@ fn fit_path(
 }
 
 /// Moves to the model of the intercept and the offsets, and returns its deviance.
-fn fit_null(solver: &mut Solver, settings: &Settings) -> Result<f64> {
+fn fit_null(solver: &mut Solver, settings: &Settings, classes: usize) -> Result<f64> {
     if !settings.intercept {
         let deviance = solver.start_at(&[])?;
         solver.set_scale();
         return Ok(deviance.unwrap_or(f64::NAN));
     }
-    solver.join(vec![0])?;
-    let (mut best, mut last) = (None::<(f64, f64)>, f64::NAN);
-    for &intercept in settings.intercepts {
-        let deviance = solver.start_at(&[(0, intercept)])?;
+    let places: Vec<usize> = (0..(classes - 1).max(1)).map(|k| k * solver.standard.width).collect();
+    let starts: Vec<Coefficients> = settings
+        .intercepts
+        .chunks(places.len())
+        .map(|values| places.iter().copied().zip(values.iter().copied()).collect())
+        .collect();
+    solver.join(places)?;
+    let mut best = None::<(usize, f64)>;
+    for (at, start) in starts.iter().enumerate() {
+        let deviance = solver.start_at(start)?;
         if let Some(deviance) = deviance.filter(|&new| best.is_none_or(|best| new < best.1)) {
-            best = Some((intercept, deviance));
+            best = Some((at, deviance));
         }
-        last = intercept;
     }
-    let Some((intercept, _)) = best else { return Ok(f64::NAN) };
-    if intercept != last {
-        solver.start_at(&[(0, intercept)])?;
+    let Some((best, _)) = best else { return Ok(f64::NAN) };
+    if best + 1 < starts.len() {
+        solver.start_at(&starts[best])?;
     }
     solver.set_scale();
     // The first lambda of a path gives exact zeros only if the model before it is exact too.
-    let rigour = if settings.intercepts.len() > 1 { Rigour::Strict } else { Rigour::Path };
+    let rigour = if starts.len() > 1 { Rigour::Strict } else { Rigour::Path };
     let deviance = solver.descend(0.0, rigour, &mut 0)?.deviance;
     solver.set_scale();
     Ok(deviance)
@@ -242,7 +256,7 @@ fn begin(solver: &mut Solver, settings: &Settings, has_null: bool) -> Result<f64
     let Standard { lasso, weight, columns, .. } = &solver.standard;
     let lambda_of = |&j: &usize| {
         let per_unit = if settings.standardize { 1.0 } else { columns[j].scale };
-        let least = LEAST_ALPHA * weight * settings.factors[j] * per_unit;
+        let least = LEAST_ALPHA * weight * settings.factors[columns[j].feature as usize] * per_unit;
         solver.screen.slope(j) / lasso[j].max(least)
     };
     Ok(solver.outsiders.iter().map(lambda_of).fold(0.0, f64::max))
@@ -310,6 +324,7 @@ fn is_exhausted(solutions: &[Solution], null_deviance: f64, likelihood: &Likelih
             _ if likelihood.is_coupled() => {
                 now - explained(FEWEST_LAMBDAS - 1) < 100.0 * LEAST_GAIN * now
             }
+            _ if likelihood.classes > 1 => now - explained(1) < LEAST_GAIN,
             Some(Glm::LINEAR) => now - explained(1) < LEAST_GAIN * now,
             Some(Glm::POISSON) => now - explained(FEWEST_LAMBDAS - 1) < 10.0 * LEAST_GAIN * now,
             _ => now - explained(1) < LEAST_GAIN,

@@ -1,5 +1,6 @@
 //! Chooses how each subproblem is solved, from counts of work and never from a clock.
 
+use super::classes::class_cost;
 use super::cross::{coupled_cost, gram_cost};
 use super::gram::Gram;
 use super::iterative::{Effort, Implied, Iteration};
@@ -36,8 +37,12 @@ pub struct Planner {
 }
 
 fn making_cost(at: &Implied) -> f64 {
-    let (columns, rows) = (at.set.columns(), at.rows.weights.len());
-    if at.rows.coupling.is_some() { coupled_cost(columns, rows) } else { gram_cost(columns, rows) }
+    let (columns, rows) = (at.set.columns(), at.rows.rows());
+    match at.rows.classes {
+        1 if at.rows.coupling.is_some() => coupled_cost(columns, rows),
+        1 => gram_cost(columns, rows),
+        classes => class_cost(columns, classes, rows),
+    }
 }
 
 /// How many rows have a curvature, and in how many it has changed by much.

@@ -37,8 +37,12 @@ impl Reduction {
         lambdas: usize,
         workers: &Workers,
     ) -> Result<Option<Self>> {
-        let penalised: Vec<usize> =
-            standard.usable.iter().copied().filter(|&j| !standard.is_free(j)).collect();
+        let penalised: Vec<usize> = standard
+            .usable
+            .iter()
+            .copied()
+            .filter(|&j| j < standard.width && !standard.is_free(j))
+            .collect();
         let (mut columns, rows) = (standard.select(&penalised), weights.len());
         let (least, greatest) =
             range(&penalised.iter().map(|&j| standard.ridge[j].sqrt()).collect::<Vec<_>>());
@@ -64,17 +68,22 @@ impl Reduction {
         }))
     }
 
-    /// Rewrites solutions in which the roots follow the user's `columns`, in those columns.
+    /// Rewrites solutions in which the roots follow each class's copy of the user's `columns`, in
+    /// those copies.
     pub fn restore(
         &self,
         solutions: &mut [Solution],
         columns: &[Column],
-        intercept: bool,
+        (classes, intercept): (usize, bool),
         workers: &Workers,
     ) -> Result<()> {
         let rows = self.roots.first().map_or(0, |root| root.values.len());
-        let duals: Vec<Stored> =
-            solutions.iter().map(|solution| self.dual(solution, columns.len(), rows)).collect();
+        let first_roots =
+            (0..classes).map(|class| classes * columns.len() + class * self.roots.len());
+        let duals: Vec<Stored> = solutions
+            .iter()
+            .flat_map(|solution| first_roots.clone().map(|first| self.dual(solution, first, rows)))
+            .collect();
         let duals: Vec<Column> = duals.iter().map(Column::new).collect();
         let replaced: Vec<Column> = self.replaced.iter().map(|&(j, _)| columns[j]).collect();
         let ones = vec![1.0; rows];
@@ -86,13 +95,15 @@ impl Reduction {
         };
         let products = each_column(&replaced, with_duals, workers)?;
         for (k, Solution { coefficients, .. }) in solutions.iter_mut().enumerate() {
-            coefficients.retain(|entry| entry.0 < columns.len());
-            coefficients.reserve_exact(replaced.len());
+            coefficients.retain(|entry| entry.0 < classes * columns.len());
+            coefficients.reserve_exact(classes * replaced.len());
             for (&(j, ridge), products) in self.replaced.iter().zip(&products) {
-                let value = products[k] / ridge * columns[j].scale;
-                coefficients.push((j, value));
-                if intercept {
-                    coefficients[0].1 -= value * columns[j].centre;
+                for (class, product) in products[k * classes..][..classes].iter().enumerate() {
+                    let value = product / ridge * columns[j].scale;
+                    coefficients.push((class * columns.len() + j, value));
+                    if intercept {
+                        coefficients[class].1 -= value * columns[j].centre;
+                    }
                 }
             }
         }
@@ -102,7 +113,8 @@ impl Reduction {
     /// The `a`, on the pivot rows, for which `L' a` is the solution's coefficients of the roots.
     fn dual(&self, solution: &Solution, first_root: usize, rows: usize) -> Stored<'static> {
         let mut wanted = vec![0.0; self.roots.len()];
-        for &(j, value) in solution.coefficients.iter().filter(|entry| entry.0 >= first_root) {
+        let own = first_root..first_root + wanted.len();
+        for &(j, value) in solution.coefficients.iter().filter(|entry| own.contains(&entry.0)) {
             wanted[j - first_root] = value;
         }
         let mut dual = vec![0.0; rows];

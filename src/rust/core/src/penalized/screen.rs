@@ -3,6 +3,7 @@
 //! A column's slope moves by at most its norm times the move of the rows' scores. So one that was
 //! far below its threshold need not be read again for a while.
 
+use super::column::ByClass;
 use super::passes::products;
 use super::standard::Standard;
 use crate::{Result, Workers};
@@ -42,9 +43,14 @@ impl Screen {
         standard: &Standard,
         workers: &Workers,
     ) -> Result<()> {
-        let (along, across) = decompose(scores, &self.scores, weights);
+        let (rows, mut earlier) = (weights.len(), self.scores.chunks(weights.len()));
+        let moves: Vec<_> = scores
+            .chunks(rows)
+            .map(|scores| decompose(scores, earlier.next().unwrap_or_default(), weights))
+            .collect();
         let mut due = Vec::new();
         for &j in outsiders {
+            let (along, across) = moves[standard.columns[j].class as usize];
             self.slopes[j] *= along;
             self.bounds[j] = along * self.bounds[j] + across * standard.norms[j];
             if self.bounds[j].is_nan() || self.bounds[j] > lambda * standard.lasso[j] {
@@ -52,7 +58,8 @@ impl Screen {
             }
         }
         workers.begin_pass();
-        for (&j, slope) in due.iter().zip(products(&standard.select(&due), scores, workers)?) {
+        let slopes = products(&standard.select(&due), &ByClass::new(scores, rows), workers)?;
+        for (&j, slope) in due.iter().zip(slopes) {
             (self.slopes[j], self.bounds[j]) = (slope.abs(), slope.abs());
         }
         self.scores.clear();

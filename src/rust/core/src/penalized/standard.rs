@@ -12,7 +12,9 @@ use crate::{Error, Result, Workers};
 const CANCELLED: f64 = 1e-4;
 
 pub struct Standard<'a> {
+    /// For each class in turn, `width` of them.
     pub columns: Vec<Column<'a>>,
+    pub width: usize,
     /// Those that may have a coefficient.
     pub usable: Vec<usize>,
     /// The weights of `|b|` and `b^2 / 2` at a lambda of 1, on the scale of the summed loss.
@@ -31,7 +33,7 @@ impl<'a> Standard<'a> {
         workers: &Workers,
     ) -> Result<Self> {
         let weights: &[f64] = &likelihood.weights;
-        let mut columns: Vec<_> = stored.iter().map(Column::new).collect();
+        let mut columns: Vec<_> = in_class(stored, 0, 0).collect();
         let (weight, even) = (total(weights), all(weights, |weight| weight == weights[0]));
         let moments =
             each_column(&columns, |c| mean_and_spread(c, weights, weight, even), workers)?;
@@ -60,12 +62,31 @@ impl<'a> Standard<'a> {
             norms[j] = weight.sqrt() * (spread / unit).hypot((mean - column.centre) / unit);
             usable.push(j);
         }
-        Ok(Self { columns, usable, lasso, ridge, norms, weight })
+        let mut standard =
+            Self { columns, width: stored.len(), usable, lasso, ridge, norms, weight };
+        standard.repeat(likelihood.classes);
+        Ok(standard)
+    }
+
+    /// Only the differences between classes count, so the last one does without the free columns.
+    fn repeat(&mut self, classes: usize) {
+        let (width, usable) = (self.width, self.usable.len());
+        for class in 1..classes {
+            for j in 0..width {
+                self.columns.push(self.columns[j].placed(class, j));
+            }
+            for values in [&mut self.lasso, &mut self.ridge, &mut self.norms] {
+                values.extend_from_within(..width);
+            }
+            let kept =
+                self.usable[..usable].iter().filter(|&&j| class + 1 < classes || !self.is_free(j));
+            self.usable.extend(kept.map(|j| class * width + j).collect::<Vec<_>>());
+        }
     }
 
     /// Adds columns that stay as they are, under a plain ridge. They are not among the usable ones.
-    pub fn add_plain(&mut self, stored: &'a [Stored]) {
-        self.columns.extend(stored.iter().map(Column::new));
+    pub fn add_plain(&mut self, stored: &'a [Stored], classes: usize) {
+        self.columns.extend((0..classes).flat_map(|class| in_class(stored, class, self.width)));
         self.lasso.resize(self.columns.len(), 0.0);
         self.ridge.resize(self.columns.len(), 1.0);
     }
@@ -77,6 +98,14 @@ impl<'a> Standard<'a> {
     pub fn select(&self, chosen: &[usize]) -> Vec<Column<'a>> {
         chosen.iter().map(|&j| self.columns[j]).collect()
     }
+}
+
+fn in_class<'a>(
+    stored: &'a [Stored],
+    class: usize,
+    first: usize,
+) -> impl Iterator<Item = Column<'a>> {
+    (first..).zip(stored).map(move |(j, stored)| Column::new(stored).placed(class, j))
 }
 
 /// With the sum of the weights as the divisor. The spread of a constant is exactly 0.

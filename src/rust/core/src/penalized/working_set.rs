@@ -6,7 +6,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use super::column::{Column, add_columns, add_products, total};
+use super::column::{ByClass, Column, add_by_class};
+use super::likelihood::Likelihood;
 use super::passes::{combination, cost_of, each_column, products, slab_rows, slabs};
 use crate::kernels::vector::add_scaled;
 use crate::parallel::Cost;
@@ -30,6 +31,7 @@ pub struct WorkingSet<'a> {
     slabs: Vec<Range<usize>>,
     packed: Vec<Packed>,
     most_packed: usize,
+    classes: usize,
 }
 
 pub struct Returns {
@@ -37,6 +39,13 @@ pub struct Returns {
     pub moments: Vec<[f64; 2]>,
     /// The sums of what the change returned.
     pub sums: [f64; 2],
+}
+
+/// Puts back values that are in this `order`.
+fn unsorted<T: Copy>(sorted: &[T], order: &[usize]) -> Vec<T> {
+    let mut values = sorted.to_vec();
+    sorted.iter().zip(order).for_each(|(&value, &at)| values[at] = value);
+    values
 }
 
 impl Packed {
@@ -58,7 +67,8 @@ impl Packed {
 
 impl<'a> WorkingSet<'a> {
     /// An empty set, for members from among these `candidates`. Coupled rows stay in one slab.
-    pub fn new(candidates: &[Column], rows: usize, coupled: bool) -> Self {
+    pub fn new(candidates: &[Column], likelihood: &Likelihood) -> Self {
+        let ([classes, rows], coupled) = (likelihood.size(), likelihood.is_coupled());
         let height = Some(slab_rows(candidates, rows))
             .filter(|height| !coupled && rows >= FEWEST_SLABS * height);
         let entries: usize = candidates.iter().map(|column| column.rows().len()).sum();
@@ -66,7 +76,7 @@ impl<'a> WorkingSet<'a> {
             if entries > 0 && height.is_some() { SMALL_COPY.max(entries / 3) } else { 0 };
         let slabs = slabs(rows, height.unwrap_or(rows));
         let packed = slabs.iter().map(|_| Packed::default()).collect();
-        Self { columns: Vec::new(), slabs, packed, most_packed }
+        Self { columns: Vec::new(), slabs, packed, most_packed, classes }
     }
 
     pub fn columns(&self) -> &[Column<'a>] {
@@ -130,17 +140,38 @@ impl<'a> WorkingSet<'a> {
         change: impl Fn(Range<usize>, &mut [f64], &mut [f64]) -> Result<[f64; 2]> + Sync,
         workers: &Workers,
     ) -> Result<Returns> {
+        if self.classes == 1 {
+            return self.sorted_trip(chosen, coefficients, with_moments, change, workers);
+        }
+        let mut order: Vec<usize> = (0..chosen.len()).collect();
+        order.sort_by_key(|&at| self.columns[chosen[at]].class);
+        let (chosen, coefficients): (Vec<_>, Vec<_>) =
+            order.iter().map(|&at| (chosen[at], coefficients[at])).unzip();
+        let found = self.sorted_trip(&chosen, &coefficients, with_moments, change, workers)?;
+        let (products, moments) =
+            (unsorted(&found.products, &order), unsorted(&found.moments, &order));
+        Ok(Returns { products, moments, ..found })
+    }
+
+    /// The same, where the members of each class come together.
+    fn sorted_trip(
+        &self,
+        chosen: &[usize],
+        coefficients: &[f64],
+        with_moments: bool,
+        change: impl Fn(Range<usize>, &mut [f64], &mut [f64]) -> Result<[f64; 2]> + Sync,
+        workers: &Workers,
+    ) -> Result<Returns> {
         let columns: Vec<_> = chosen.iter().map(|&k| self.columns[k]).collect();
-        let (rows, height) = (self.rows(), self.height());
+        let (classes, rows, height) = (self.classes, self.rows(), self.height());
         let weighed = if with_moments { columns.len() } else { 0 };
         workers.begin_pass();
         if height == rows {
-            let mut values = combination(&columns, coefficients, rows, workers)?;
-            let mut weights = vec![0.0; rows];
+            let mut values = combination(&columns, coefficients, [classes, rows], workers)?;
+            let mut weights = vec![0.0; classes * rows];
             let sums = change(0..rows, &mut values, &mut weights)?;
-            let mass = total(&weights);
-            let moments = |column: &Column| column.moments(&weights, mass);
-            let moments = each_column(&columns[..weighed], moments, workers)?;
+            let (values, weights) = (ByClass::new(&values, rows), ByClass::new(&weights, rows));
+            let moments = each_column(&columns[..weighed], |c| weights.moments(c), workers)?;
             return Ok(Returns { products: products(&columns, &values, workers)?, moments, sums });
         }
         let zeros = || Returns {
@@ -151,22 +182,27 @@ impl<'a> WorkingSet<'a> {
         let mut all = zeros();
         workers.fold(
             &self.slabs,
-            Cost { per_row: 2 * cost_of(&columns) as usize / rows + 10, merged: columns.len() / 4 },
-            || (Vec::new(), vec![0.0; height], vec![0.0; height]),
+            Cost {
+                per_row: 2 * cost_of(&columns) as usize / rows + 10 * classes,
+                merged: columns.len() / 4,
+            },
+            || (Vec::new(), vec![0.0; classes * height], vec![0.0; classes * height]),
             |(parts, values, weights), slabs| {
                 let mut part = zeros();
                 for slab in slabs {
-                    let (values, weights) = (&mut values[..slab.len()], &mut weights[..slab.len()]);
+                    let count = classes * slab.len();
+                    let (values, weights) = (&mut values[..count], &mut weights[..count]);
                     let packed = &self.packed[slab.start / height];
                     parts.clear();
                     parts.extend(chosen.iter().map(|&k| self.part(k, slab, packed)));
                     values.fill(0.0);
-                    add_columns(parts.iter().copied().zip(coefficients.iter().copied()), values);
+                    add_by_class(parts, coefficients, slab.len(), values);
                     add_scaled(1.0, &change(slab.clone(), values, weights)?, &mut part.sums);
-                    add_products(parts, values, total(values), &mut part.products);
-                    let mass = if with_moments { total(weights) } else { 0.0 };
+                    ByClass::new(values, slab.len()).add_products(parts, &mut part.products);
+                    let weights =
+                        ByClass::new(if with_moments { weights } else { &[] }, slab.len());
                     for (sums, column) in part.moments.iter_mut().zip(&*parts) {
-                        let [first, second] = column.moments(weights, mass);
+                        let [first, second] = weights.moments(column);
                         *sums = [sums[0] + first, sums[1] + second];
                     }
                 }

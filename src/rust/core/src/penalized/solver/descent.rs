@@ -180,14 +180,21 @@ impl Solver<'_> {
         let is_free = |&k: &usize| problem.lasso[k] == 0.0 && problem.ridge[k] == 0.0;
         let free: Vec<usize> = (0..problem.size()).filter(is_free).collect();
         let moves: Vec<f64> = free.iter().map(|&k| step.beta[k] - problem.start[k]).collect();
-        let still_intercept =
-            self.settings.intercept && matches!(moves[..], [by] if by.abs() < WANDERING);
+        let still_intercept = self.settings.intercept
+            && free
+                .iter()
+                .zip(&moves)
+                .all(|(&k, by)| self.set.columns()[k].feature == 0 && by.abs() < WANDERING);
         if !self.likelihood.loss.has_unit_scale() || self.escape.is_some() || still_intercept {
             return Ok(None);
         }
         let columns: Vec<_> = free.iter().map(|&k| self.set.columns()[k]).collect();
-        let changes = combination(&columns, &moves, self.row_scores.len(), self.workers)?;
-        let mut rows = changes.iter().zip(self.likelihood.weights.iter());
+        let mut changes = combination(&columns, &moves, self.likelihood.size(), self.workers)?;
+        // Classes count against the last one.
+        let [classes, rows] = self.likelihood.size();
+        let last = changes.split_off((classes - 1).max(1) * rows);
+        changes.iter_mut().zip(last.iter().cycle()).for_each(|(change, last)| *change -= last);
+        let mut rows = changes.iter().zip(self.likelihood.weights.iter().cycle());
         let far = rows.any(|(change, &weight)| weight > 0.0 && change.abs() >= WANDERING);
         Ok(far
             .then(|| free.iter().zip(moves).map(|(&k, by)| (self.members[k], by.abs())).collect()))

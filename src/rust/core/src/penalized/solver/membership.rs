@@ -2,7 +2,7 @@
 
 use super::{Outcome, Point, Rigour, Solution, Solver};
 use crate::Result;
-use crate::penalized::column::total;
+use crate::penalized::column::ByClass;
 use crate::penalized::passes::{cost_of, each_column, products};
 use crate::penalized::subproblem::breaks_threshold;
 
@@ -55,12 +55,11 @@ impl Solver<'_> {
         }
         self.refresh_rows()?;
         joining.sort_unstable();
-        let (columns, curvatures) = (self.standard.select(&joining), &self.row_curvature.weights);
-        let mass = total(curvatures);
-        let moments =
-            each_column(&columns, |column| column.moments(curvatures, mass), self.workers)?;
-        self.point.moments.extend(moments);
-        self.point.scores.extend(products(&columns, &self.row_scores, self.workers)?);
+        let (columns, rows) = (self.standard.select(&joining), self.likelihood.weights.len());
+        let [curvatures, scores] = [&self.row_curvature.weights, &self.row_scores]
+            .map(|values| ByClass::new(values, rows));
+        self.point.moments.extend(each_column(&columns, |c| curvatures.moments(c), self.workers)?);
+        self.point.scores.extend(products(&columns, &scores, self.workers)?);
         self.point.beta.resize(self.point.scores.len(), 0.0);
         self.outsiders.retain(|j| joining.binary_search(j).is_err());
         self.members.extend(joining);

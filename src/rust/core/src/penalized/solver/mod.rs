@@ -4,7 +4,8 @@ mod descent;
 mod membership;
 mod prediction;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use super::Settings;
 use super::likelihood::{Likelihood, RowCurvature};
@@ -64,6 +65,27 @@ impl Point {
     }
 }
 
+/// Runs of rows, cut into slabs that threads can fill side by side.
+struct Slabs<'v> {
+    parts: Vec<Mutex<&'v mut [f64]>>,
+    height: usize,
+    count: usize,
+}
+
+impl<'v> Slabs<'v> {
+    fn new(values: &'v mut [f64], rows: usize, height: usize) -> Self {
+        let parts = values.chunks_mut(rows).flat_map(|run| run.chunks_mut(height));
+        Self { parts: parts.map(Mutex::new).collect(), height, count: rows.div_ceil(height) }
+    }
+
+    fn fill(&self, slab: &Range<usize>, values: &[f64]) {
+        let parts = self.parts.iter().skip(slab.start / self.height).step_by(self.count);
+        for (part, values) in parts.zip(values.chunks(slab.len())) {
+            part.lock().unwrap_or_else(PoisonError::into_inner).copy_from_slice(values);
+        }
+    }
+}
+
 pub struct Solver<'s> {
     pub standard: Standard<'s>,
     likelihood: &'s Likelihood<'s>,
@@ -100,18 +122,18 @@ impl<'s> Solver<'s> {
         settings: &'s Settings<'s>,
         workers: &'s Workers<'s>,
     ) -> Self {
-        let rows = likelihood.weights.len();
+        let [classes, rows] = likelihood.size();
         Self {
             likelihood,
             settings,
             workers,
             tolerance: settings.tolerance,
             members: Vec::new(),
-            set: WorkingSet::new(&standard.columns, rows, likelihood.is_coupled()),
+            set: WorkingSet::new(&standard.columns[..standard.columns.len() / classes], likelihood),
             outsiders: standard.usable.clone(),
             point: Point::default(),
-            row_scores: vec![0.0; rows],
-            row_curvature: RowCurvature { weights: vec![0.0; rows], coupling: None },
+            row_scores: vec![0.0; classes * rows],
+            row_curvature: RowCurvature::zeros([classes, rows]),
             rows_deviance: 0.0,
             rows_are_current: true,
             met_edge: false,
@@ -136,7 +158,7 @@ impl<'s> Solver<'s> {
         for &(j, value) in coefficients {
             given[j] += value / self.standard.columns[j].scale;
             if self.settings.intercept {
-                given[0] += value * self.standard.columns[j].centre;
+                given[j - j % self.standard.width] += value * self.standard.columns[j].centre;
             }
         }
         self.rows_are_current = true;
@@ -162,23 +184,22 @@ impl<'s> Solver<'s> {
 
     fn evaluate(&mut self, beta: Vec<f64>, with_moments: bool) -> Result<Point> {
         let (height, likelihood) = (self.set.height(), self.likelihood);
-        let RowCurvature { weights, coupling } = &mut self.row_curvature;
+        let RowCurvature { weights, coupling, shares, .. } = &mut self.row_curvature;
         let coupling = Mutex::new(coupling);
-        let kept = self.row_scores.chunks_mut(height).zip(weights.chunks_mut(height));
-        let kept: Vec<_> = kept.map(Mutex::new).collect();
+        let kept = [&mut self.row_scores, weights, shares]
+            .map(|values| Slabs::new(values, likelihood.weights.len(), height));
         let all: Vec<usize> = (0..beta.len()).collect();
         let found = self.set.round_trip(
             &all,
             &beta,
             with_moments,
             |slab, values, curvatures| {
-                let mut kept =
-                    kept[slab.start / height].lock().unwrap_or_else(PoisonError::into_inner);
-                let (sums, means) = likelihood.differentiate(slab, values, curvatures)?;
-                **coupling.lock().unwrap_or_else(PoisonError::into_inner) = means.map(Arc::new);
-                kept.0.copy_from_slice(values);
-                kept.1.copy_from_slice(curvatures);
-                Ok(sums)
+                let derived = likelihood.differentiate(slab.clone(), values, curvatures)?;
+                **coupling.lock().unwrap_or_else(PoisonError::into_inner) = derived.coupling;
+                for (kept, values) in kept.iter().zip([&*values, curvatures, &derived.shares]) {
+                    kept.fill(&slab, values);
+                }
+                Ok(derived.sums)
             },
             self.workers,
         )?;
@@ -214,18 +235,21 @@ impl<'s> Solver<'s> {
         self.point.pearson
     }
 
+    /// The intercepts come first.
     fn in_user(&self, beta: &[f64]) -> Coefficients {
-        let (mut coefficients, mut shift) = (Vec::new(), 0.0);
+        let intercepts = if self.settings.intercept { self.likelihood.classes } else { 0 };
+        let mut coefficients: Vec<_> =
+            (0..intercepts).map(|k| (k * self.standard.width, 0.0)).collect();
+        let mut shifts = vec![0.0; self.likelihood.classes];
         for ((&j, column), &value) in self.members.iter().zip(self.set.columns()).zip(beta) {
-            if value != 0.0 || (j == 0 && self.settings.intercept) {
+            if self.settings.intercept && column.feature == 0 {
+                coefficients[column.class as usize].1 = value * column.scale;
+            } else if value != 0.0 {
                 coefficients.push((j, value * column.scale));
-                shift += value * (column.scale * column.centre);
+                shifts[column.class as usize] += value * (column.scale * column.centre);
             }
         }
-        // The intercept is the first member.
-        if self.settings.intercept {
-            coefficients[0].1 -= shift;
-        }
+        coefficients[..intercepts].iter_mut().zip(shifts).for_each(|(own, shift)| own.1 -= shift);
         coefficients
     }
 }
