@@ -11,7 +11,8 @@ path_fit <- function(plan, problem, frame, names, start, control) {
   intercept <- problem$design$intercept
   folds <- assign_folds(plan, problem, frame)
   check_path_size(plan, length(names), max(folds, 0))
-  few_rows <- problem$response$summary$used_rows < length(names) - intercept
+  column_names <- problem$column_names %||% names
+  few_rows <- problem$response$summary$used_rows < length(column_names) - intercept
   sequence <- list(
     count = plan$count,
     ratio = plan$ratio %||% if (few_rows) 0.01 else 1e-4,
@@ -29,9 +30,11 @@ path_fit <- function(plan, problem, frame, names, start, control) {
   estimates <- path$estimates
   result <- penalized_result(found, length(names))
   distance <- replace(path$distance, path$outcome == "separated", Inf)
+  columns <- column_of(estimates$columns, column_names)
+  uses <- rowsum((estimates$values != 0) * (columns > intercept), columns)
   whole_path <- list(
     lambda = path$lambda,
-    df = colSums(estimates$values[estimates$columns > intercept, , drop = FALSE] != 0),
+    df = colSums(uses > 0),
     deviance = path$deviance + found$saturated,
     dev.ratio = pmax(1 - path$deviance / found$null_deviance, 0),
     distance = distance,
@@ -39,6 +42,8 @@ path_fit <- function(plan, problem, frame, names, start, control) {
     estimates = estimates,
     scales = found$scales[estimates$columns],
     penalty = new_penalty(NULL, plan$alpha, plan$factors, plan$standardize),
+    settings = plan$settings,
+    outcomes = if (is_binomial(problem$family)) outcome_names(frame),
     start = start
   )
   if (!is.null(folds)) {
@@ -47,6 +52,22 @@ path_fit <- function(plan, problem, frame, names, start, control) {
   }
   result$fields <- list(whole_path = whole_path)
   result
+}
+
+# A multinomial model has a coefficient for each class and column.
+column_of <- function(positions, column_names) (positions - 1) %% length(column_names) + 1
+
+# What a binomial response calls a failure and a success.
+outcome_names <- function(frame) {
+  y <- frame$variables[[frame$response]]
+  present <- if (is.factor(y)) levels(y)[tabulate(used_rows(y, frame), nlevels(y)) > 0]
+  if (length(present) == 2) {
+    present
+  } else if (is.logical(y)) {
+    c("FALSE", "TRUE")
+  } else {
+    c("0", "1")
+  }
 }
 
 check_path_size <- function(plan, columns, folds) {
@@ -69,6 +90,7 @@ as_path <- function(fit, call) {
   kept <- c(
     "format_version",
     "family",
+    "classes",
     "null.deviance",
     "nobs",
     "passes",
@@ -82,6 +104,11 @@ as_path <- function(fit, call) {
     "has_offset"
   )
   path <- c(fit$whole_path, list(call = call), unclass(fit)[intersect(kept, names(fit))])
+  # What grows with the rows goes with them, for sgd_strip().
+  if (length(path$settings$folds) > 1) {
+    path$frame$settings <- path$settings["folds"]
+    path$settings$folds <- NULL
+  }
   if (!is.null(path$terms)) {
     path$call$formula <- fit$call$formula
   }

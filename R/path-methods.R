@@ -8,17 +8,23 @@
 #' @param lambda `NULL` for all of `path$lambda`; the string `"min"` or `"1se"`, after
 #'   cross-validation; or a numeric vector.
 #' @inheritParams predict.sgd_fit
-#' @param type A string: `"link"` or `"response"`. For a Cox model, these are the predictor and the
-#'   relative risk against columns of 0.
+#' @param type A string: `"link"` or `"response"`; for a binomial or multinomial model also
+#'   `"class"`, the likeliest one. For a Cox model, the first two are the predictor and the relative
+#'   risk against columns of 0. For a multinomial model they are the log odds against the first
+#'   class, and each class's probability, which `"probs"` gives too.
 #' @param digits A whole number of significant digits.
 #' @param which `NULL`, or a string: `"path"` for the coefficients of the standardised columns, or
 #'   `"error"` for the cross-validated error with its standard errors. `NULL` means `"error"` where
 #'   there is one. Dotted lines mark the two choices, and the top axis counts the coefficients that
 #'   are not zero.
 #' @param main `NULL`, or a string: the title.
-#' @param ... For `plot()`, graphical parameters for [par()]. Otherwise empty.
+#' @param ... For `plot()`, graphical parameters for [par()]. For `update()`, the arguments to
+#'   change. Otherwise empty.
 #' @return `coef()` and `predict()` return a matrix with a column for each `lambda`, or a named
-#'   vector where you give just one.
+#'   vector where you give just one. Classes are text in a matrix, and else a factor. A multinomial
+#'   path has a dimension more: its coefficients are by class, column and `lambda`, and its
+#'   predictions by row, class and `lambda`. `update()` fits the path again, from the rows and the
+#'   values that it was given.
 #' @examples
 #' set.seed(1)
 #' path <- sgd_path(am ~ mpg + hp + wt + qsec, mtcars, "binomial", folds = 8)
@@ -27,21 +33,44 @@
 #' plot(path, "path")
 #' @export
 coef.sgd_path <- function(object, lambda = NULL, ...) {
+  refuse_synonyms(method_synonyms, ...names())
   check_no_dots(...)
   coefficients <- path_coefficients(object, lambda)
+  if (!is.null(object$classes)) {
+    labels <- list(object$blueprint$column_names, object$classes, colnames(coefficients))
+    coefficients <- aperm(array(coefficients, lengths(labels), labels), c(2, 1, 3))
+  }
   if (length(lambda) == 1) drop_lambdas(coefficients) else coefficients
 }
 
-drop_lambdas <- function(values) `names<-`(as.vector(values), rownames(values))
+# glmnet's names for the methods' arguments.
+method_synonyms <- c(s = "`lambda`", newx = "`newdata`", newoffset = "`offset`")
+
+drop_lambdas <- function(values) {
+  if (is.matrix(values)) {
+    `names<-`(as.vector(values), rownames(values))
+  } else {
+    array(values, dim(values)[1:2], dimnames(values)[1:2])
+  }
+}
+
+coefficient_names <- function(path) {
+  names <- path$blueprint$column_names
+  if (is.null(path$classes)) names else paste0(rep(path$classes, each = length(names)), ":", names)
+}
+
+coefficient_count <- function(path) {
+  length(path$blueprint$column_names) * max(length(path$classes), 1)
+}
 
 path_coefficients <- function(path, lambda) {
   lambda <- wanted_lambdas(path, lambda)
-  names <- path$blueprint$column_names
   at <- match(lambda, path$lambda)
-  coefficients <- expanded(path$estimates, length(names), at)
+  coefficients <- expanded(path$estimates, coefficient_count(path), at)
   if (anyNA(at)) {
     coefficients[, is.na(at)] <- refitted_coefficients(path, lambda[is.na(at)])
   }
+  names <- if (is.null(path$classes)) path$blueprint$column_names
   `dimnames<-`(coefficients, list(names, sprintf("%.4g", lambda)))
 }
 
@@ -73,13 +102,13 @@ refitted_coefficients <- function(path, lambda) {
   penalty$lambda <- sort(unique(lambda), decreasing = TRUE)
   names <- path$blueprint$column_names
   found <- solve_penalized(penalty, NULL, fit_problem(path), names, path[["start"]], path$control)
-  result <- penalized_result(found, length(names))
+  result <- penalized_result(found, coefficient_count(path))
   if (result$outcome == "separated") {
     warn_separation(path$blueprint, result$shares)
   } else if (result$distance > path$control$tolerance) {
     warn("not_converged", "The fit has not converged: ", shortfall(result), ".")
   }
-  expanded(found$path$estimates, length(names), match(lambda, penalty$lambda))
+  expanded(found$path$estimates, coefficient_count(path), match(lambda, penalty$lambda))
 }
 
 #' @rdname coef.sgd_path
@@ -93,9 +122,22 @@ predict.sgd_path <- function(
   offset = NULL,
   ...
 ) {
+  refuse_synonyms(method_synonyms, ...names())
   check_no_dots(...)
-  type <- match_choice(type, c("link", "response"), "type")
+  classes <- object$classes %||% object$outcomes
+  types <- c(
+    "link",
+    "response",
+    if (!is.null(classes)) "class",
+    if (!is.null(object$classes)) "probs"
+  )
+  type <- match_choice(type, types, "type")
   coefficients <- path_coefficients(object, lambda)
+  lambdas <- colnames(coefficients)
+  dim(coefficients) <- c(
+    length(object$blueprint$column_names),
+    length(lambdas) * max(length(object$classes), 1)
+  )
   frame <- if (is.null(newdata)) {
     fit_frame(object)
   } else {
@@ -105,12 +147,23 @@ predict.sgd_path <- function(
   if (row_count(frame) > 0) {
     design <- core_design(frame, object$blueprint)
     values <- linear_predictor(frame, design, coefficients, object$control)
-    values <- if (type == "response") object$family$linkinv(values) else values
+    values <- if (type == "link") values else object$family$linkinv(values)
   }
   dim(values) <- c(row_count(frame), ncol(coefficients))
-  dimnames(values) <- list(row_names(frame), colnames(coefficients))
-  values <- napredict(frame$na.action, values)
-  if (length(lambda) == 1) drop_lambdas(values) else values
+  if (is.null(object$classes)) {
+    dimnames(values) <- list(row_names(frame), lambdas)
+    values <- napredict(frame$na.action, values)
+    if (type == "class") values[] <- classes[1 + (values > 0.5)]
+  } else {
+    values <- class_predictions(values, classes, type, frame, lambdas)
+  }
+  if (length(lambda) != 1) {
+    values
+  } else if (type == "class") {
+    factor(values, classes)
+  } else {
+    drop_lambdas(values)
+  }
 }
 
 #' @export
@@ -118,6 +171,28 @@ fitted.sgd_path <- function(object, ...) predict(object, type = "response", ...)
 
 #' @export
 nobs.sgd_path <- function(object, ...) object$nobs
+
+#' @export
+family.sgd_path <- function(object, ...) family.sgd_fit(object)
+
+#' @export
+model.matrix.sgd_path <- function(object, ...) model.matrix.sgd_fit(object, ...)
+
+#' @export
+weights.sgd_path <- function(object, ...) {
+  frame <- fit_frame(object)
+  by_row(used_weights(frame), frame)
+}
+
+#' @export
+residuals.sgd_path <- function(object, ...) refuse_for_path("residuals")
+
+#' @export
+logLik.sgd_path <- function(object, ...) refuse_for_path("likelihood")
+
+refuse_for_path <- function(what) {
+  abort("argument", "A path has no ", what, ". Give `sgd()` the `penalty` of one `lambda`.")
+}
 
 #' @export
 vcov.sgd_path <- function(object, ...) {

@@ -34,9 +34,9 @@ plot.sgd_path <- function(x, which = NULL, main = NULL, ...) {
 draw_coefficient_path <- function(path, at) {
   columns <- path$estimates$columns
   values <- standardized_estimates(path$estimates$values, path$scales)
-  drawn <- which(columns > path$blueprint$intercept)
+  drawn <- which(column_of(columns, path$blueprint$column_names) > path$blueprint$intercept)
   drawn <- utils::head(drawn[order(-rowSums(abs(values))[drawn])], most_drawn_lines)
-  names <- path$blueprint$column_names[columns[drawn]]
+  names <- coefficient_names(path)[columns[drawn]]
   draw_named_lines(at, values[drawn, , drop = FALSE], names, rev(range(at)), log = "x")
 }
 

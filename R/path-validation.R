@@ -17,8 +17,10 @@ is_binomial <- function(family) family$family %in% c("binomial", "quasibinomial"
 assign_folds <- function(plan, problem, frame) {
   folds <- plan$folds
   rows <- row_count(frame)
-  if (plan$measure %in% c("class", "auc") && !is_binomial(problem$family)) {
-    abort("argument", "`measure = \"", plan$measure, "\"` is for binomial models.")
+  models <- switch(plan$measure, class = c("binomial", "multinomial"), auc = "binomial")
+  if (!is.null(models) && !is_binomial(problem$family) && !problem$family$family %in% models) {
+    models <- paste(models, collapse = " and ")
+    abort("argument", "`measure = \"", plan$measure, "\"` is for ", models, " models.")
   }
   if (length(folds) == 1) {
     if (folds <= 1) {
@@ -68,6 +70,7 @@ cross_validate <- function(found, folds, measure, problem, frame, columns, contr
     Map(function(path, weight) rbind(path$deviance / weight), paths, weights)
   } else {
     rows <- response_values(problem$response, frame)
+    rows$weights <- rows$weights %||% row_weights(problem)
     rows$offsets <- rep_len(total_offset(frame), length(folds))
     Map(
       function(path, at) fold_errors(path$estimates, at, rows, measure, problem, columns, control),
@@ -129,16 +132,24 @@ fold_errors <- function(estimates, at, rows, measure, problem, columns, control)
   design <- problem$design
   design$rows <- design$rows[at] %||% at
   lambdas <- seq_len(ncol(estimates$values))
-  batches <- split(lambdas, lambdas %/% ceiling(held_predictions / max(length(at), columns)))
+  classes <- max(length(problem$classes), 1)
+  held <- max(as.double(length(at)) * classes, columns)
+  batches <- split(lambdas, lambdas %/% ceiling(held_predictions / held))
   y <- rows$y[at]
   weights <- rows$weights[at] / sum(rows$weights[at])
   batch_errors <- function(batch) {
-    eta <- design_times(design, expanded(estimates, columns, batch), control) + rows$offsets[at]
-    dim(eta) <- c(length(at), length(batch))
+    coefficients <- expanded(estimates, columns, batch)
+    dim(coefficients) <- c(columns / classes, classes * length(batch))
+    eta <- design_times(design, coefficients, control) + rows$offsets[at]
+    dim(eta) <- c(length(at), classes * length(batch))
     if (measure == "auc") {
       return(rbind(apply(eta, 2, area_under_curve, y, weights), NA))
     }
-    errors <- row_errors(problem$family, y, eta, measure)
+    errors <- if (classes > 1) {
+      class_errors(y, eta, classes, measure)
+    } else {
+      row_errors(problem$family, y, eta, measure)
+    }
     if (anyNA(errors)) {
       errors[is.na(errors)] <- Inf
     }

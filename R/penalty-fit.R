@@ -8,10 +8,16 @@ penalized_fit <- function(penalty, problem, frame, names, start, control) {
     return(path_fit(penalty, problem, frame, names, start, control))
   }
   found <- solve_penalized(penalty, list(single = TRUE), problem, names, start, control)
-  result <- penalized_result(found, length(names))
+  result <- single_result(found, penalty, problem, length(names))
+  has_variance <- is_smooth(penalty) && has_ridge_variance(problem$family)
+  if (has_variance) with_ridge_fields(result, found, problem, control) else result
+}
+
+single_result <- function(found, penalty, problem, count) {
+  result <- penalized_result(found, count)
   points <- length(found$distances)
-  kept <- unique(round(seq(1, points, length.out = min(points, most_traced / length(names) + 1))))
-  result$path <- cbind(expanded(found$trace, length(names), kept), result$coefficients)
+  kept <- unique(round(seq(1, points, length.out = min(points, most_traced / count + 1))))
+  result$path <- cbind(expanded(found$trace, count, kept), result$coefficients)
   result$steps <- c(kept - 1, points) * as.double(row_count(problem$design))
   result$rank <- sum(result$coefficients != 0)
   result$fields <- list(
@@ -21,7 +27,7 @@ penalized_fit <- function(penalty, problem, frame, names, start, control) {
     distances = c(found$distances[kept], result$distance),
     scaling = list(centres = found$centres, factors = found$scales)
   )
-  if (is_smooth(penalty)) with_ridge_fields(result, found, problem, control) else result
+  result
 }
 
 row_weights <- function(problem) {
@@ -32,7 +38,7 @@ is_smooth <- function(penalty) penalty$alpha == 0 || penalty$lambda == 0
 
 # `plan` says which lambdas are wanted, where they are not the penalty's own, and which folds.
 solve_penalized <- function(penalty, plan, problem, names, start, control) {
-  response <- problem$response
+  names <- problem$column_names %||% names
   plan <- c(
     plan,
     list(
@@ -43,13 +49,19 @@ solve_penalized <- function(penalty, plan, problem, names, start, control) {
       intercept = problem$design$intercept,
       tolerance = control$tolerance,
       passes = control$passes,
-      dispersion = fixed_dispersion(problem$family),
-      # With a one-sided domain, only an extreme offset keeps all the rows inside.
-      intercepts = response$typical$predictor - unique(response$summary$offsets)
+      dispersion = problem$dispersion %||% fixed_dispersion(problem$family),
+      intercepts = null_intercepts(problem)
     )
   )
   solve_from <- function(start) {
-    call_on_problem(rust_penalized, problem, c(plan, list(start = start)), control = control)
+    found <- call_on_problem(
+      rust_penalized,
+      problem,
+      c(plan, list(start = start)),
+      control = control
+    )
+    classes <- length(problem$classes)
+    if (classes > 0) for_all_classes(found, plan, classes) else found
   }
   if (!is.null(start)) {
     return(solve_from(start))
@@ -58,6 +70,15 @@ solve_penalized <- function(penalty, plan, problem, names, start, control) {
     flattest <- flattest_start(plan, problem, names, control)
     tryCatch(solve_from(flattest), sgd_error_start = function(again) stop(error))
   })
+}
+
+null_intercepts <- function(problem) {
+  last <- length(problem$classes)
+  if (last > 0) {
+    return(log(problem$totals[-last] / problem$totals[last]))
+  }
+  # With a one-sided domain, only an extreme offset keeps all the rows inside.
+  problem$response$typical$predictor - unique(problem$response$summary$offsets)
 }
 
 # Where the null model has no valid means: the coefficients whose predictor is nearest to the

@@ -21,7 +21,8 @@
 #' With the information `H` and the penalty's curvature `R`, the model variance is
 #' `phi * solve(H + R) %*% H %*% solve(H + R)`, and the degrees of freedom are the trace of
 #' `solve(H + R) %*% H`. The other two put the centred scores' outer products in place of `phi * H`.
-#' Beyond 200 columns they are computed when a method needs them.
+#' Beyond 200 columns they are computed when a method needs them. A multinomial or Huber ridge has
+#' neither variances nor degrees of freedom.
 #'
 #' @param object,x A fit with a penalty.
 #' @inheritParams vcov.sgd_fit
@@ -91,6 +92,7 @@ penalized_lines <- function(fit, digits) {
   c(
     paste0(penalty_line(fit$penalty), freedom, " Rows: ", counted(fit$nobs), "."),
     theta_line(fit, digits),
+    if (!is.null(fit[["scale"]])) paste0("Scale: ", figure(fit$scale), "."),
     dropped_line(fit),
     paste0("Null deviance: ", figure(fit$null.deviance), ". Residual: ", figure(fit$deviance), "."),
     certificate_line(fit)

@@ -17,8 +17,9 @@ plot.sgd_penalized <- function(x, which = "path", parm = NULL, main = NULL, ...)
   } else {
     chosen_coefficients(x, parm)
   }
-  if (is.null(parm) && any(x$blueprint$assign[chosen] > 0)) {
-    chosen <- chosen[x$blueprint$assign[chosen] > 0]
+  is_slope <- rep_len(x$blueprint$assign > 0, length(x$coefficients))[chosen]
+  if (is.null(parm) && any(is_slope)) {
+    chosen <- chosen[is_slope]
   }
   if (length(chosen) == 0 && which != "convergence") {
     abort("argument", "Every coefficient is zero, so there is none to plot.")
@@ -55,7 +56,8 @@ set_plot_style <- function(...) {
   if (length(unknown) > 0) {
     abort("argument", "Unknown argument `", unknown[1], "`.")
   }
-  graphics::par(list(las = 1, bty = "l", mgp = c(2.6, 0.7, 0), mar = c(4, 5, 4.5, 1.5), ...))
+  style <- list(las = 1, bty = "l", mgp = c(2.6, 0.7, 0), mar = c(4, 5, 4.5, 1.5), ...)
+  in_context(graphics::par(style), "argument", "Can't use these graphical parameters")
 }
 
 plot_gaps <- function(steps, distances, tolerance, main) {

@@ -6,6 +6,13 @@
 eager_columns <- 200
 most_variance_columns <- 5000
 
+has_ridge_variance <- function(family) !isTRUE(attr(family, "kind") %in% c("multinomial", "huber"))
+
+# A ridge's degrees of freedom come with its variance.
+without_ridge_freedom <- function(result, penalty) {
+  if (penalty$alpha == 0 && penalty$lambda > 0) replace(result, "rank", NA_real_) else result
+}
+
 with_ridge_fields <- function(result, found, problem, control) {
   result$fields$ridge <- pmin(found$ridge * result$fields$penalty$lambda, 1e300)
   result$fields$pearson <- result$pearson
@@ -74,6 +81,8 @@ with_ridge_variance <- function(fit) {
 why_no_errors <- function(fit) {
   if (!is_smooth(fit$penalty)) {
     "A lasso has no valid Wald errors: its estimates are biased towards zero, and not normal."
+  } else if (!has_ridge_variance(fit$family)) {
+    paste("With a `penalty`, the model", quoted(fit$family$family), "has no standard errors.")
   } else if (length(fit$coefficients) > most_variance_columns) {
     paste("There are no standard errors beyond", counted(most_variance_columns), "columns.")
   } else {

@@ -16,10 +16,10 @@
 #' the number of threads changes nothing. `"min"` is the largest `lambda` with the best error, and
 #' `"1se"` the largest within one standard error of that.
 #'
-#' As in `cv.glmnet()`, a binomial deviance keeps probabilities between 1e-5 and 1 - 1e-5, and a
-#' binomial `"mse"` or `"mae"` sums over both outcomes. With under three rows to a fold, the
-#' standard error comes from the rows and not from the folds. The error of a Cox model's fold is the
-#' deviance that its rows add to that of the others, over their weight.
+#' As in `cv.glmnet()`, a binomial or multinomial deviance keeps probabilities between 1e-5 and
+#' 1 - 1e-5, and their `"mse"` or `"mae"` sums over all outcomes. With under three rows to a fold,
+#' the standard error comes from the rows and not from the folds. The error of a Cox model's fold is
+#' the deviance that its rows add to that of the others, over their weight.
 #'
 #' @inheritParams sgd
 #' @inheritParams penalty_elastic
@@ -28,7 +28,8 @@
 #' @param folds 0 or 1 for no cross-validation; a larger whole number of random folds; or a vector
 #'   that gives the fold of each row of the data.
 #' @param measure A string, the error to cross-validate: `"deviance"`, `"mse"` or `"mae"`; for a
-#'   binomial model also `"class"` (the share misclassified) or `"auc"` (where more is better).
+#'   binomial or multinomial model also `"class"` (the share misclassified); for a binomial one also
+#'   `"auc"` (where more is better).
 #' @param lambda_count A whole number: the most values in an automatic sequence.
 #' @param lambda_ratio `NULL`, or a number between 0 and 1: the last value of an automatic sequence
 #'   over its first. `NULL` means 1e-4, or 0.01 with fewer rows than columns.
@@ -37,8 +38,9 @@
 #' @return A list of class `sgd_path`, with [methods][coef.sgd_path] and these fields:
 #'   \describe{
 #'     \item{`lambda`}{the values, in decreasing order;}
-#'     \item{`df`, `deviance`, `dev.ratio`}{for each, the number of coefficients that are not zero,
-#'       without the intercept; the deviance; and the share of `null.deviance` explained;}
+#'     \item{`df`, `deviance`, `dev.ratio`}{for each, the number of columns whose coefficient is
+#'       not zero (in some class), without the intercept; the deviance;
+#'       and the share of `null.deviance` explained;}
 #'     \item{`distance`, `converged`}{for each, its [certificate][sgd_penalized] and whether that is
 #'       within the tolerance. On a path it is an estimate, as it may rest on the curvature at an
 #'       earlier `lambda`;}
@@ -148,18 +150,14 @@ path_synonyms <- c(
   type.measure = "`measure`"
 )
 
-check_path_dots <- function(method, ...) {
-  for (name in intersect(...names(), names(path_synonyms))) {
-    abort(
-      "argument",
-      "Unknown argument `",
-      name,
-      "`. Use ",
-      path_synonyms[[name]],
-      ".",
-      argument = name
-    )
+refuse_synonyms <- function(synonyms, names) {
+  for (name in intersect(names, names(synonyms))) {
+    abort("argument", "Unknown argument `", name, "`. Use ", synonyms[[name]], ".", argument = name)
   }
+}
+
+check_path_dots <- function(method, ...) {
+  refuse_synonyms(path_synonyms, ...names())
   check_no_dots(...)
   if (!identical(method, "auto")) {
     abort(
@@ -170,7 +168,19 @@ check_path_dots <- function(method, ...) {
 }
 
 # A penalty that asks for a whole path.
-path_plan <- function(lambda, alpha, factors, standardize, folds, measure, count, ratio) {
+path_plan <- function(
+  lambda,
+  alpha,
+  factors,
+  standardize,
+  folds,
+  measure,
+  lambda_count,
+  lambda_ratio
+) {
+  settings <- mget(names(formals(path_plan)))
+  count <- lambda_count
+  ratio <- lambda_ratio
   valid <- is.numeric(lambda) && length(lambda) > 0 && all(is.finite(lambda) & lambda >= 0)
   if (!is.null(lambda) && !valid) {
     refuse_argument("lambda", "NULL, or numbers that are 0 or more", lambda)
@@ -187,7 +197,7 @@ path_plan <- function(lambda, alpha, factors, standardize, folds, measure, count
     refuse_argument("folds", "a whole number, or a vector with the fold of each row", folds)
   }
   plan <- new_penalty(sort(as.double(lambda), decreasing = TRUE), alpha, factors, standardize)
-  plan[c("folds", "measure", "count", "ratio")] <-
-    list(folds, match_choice(measure, names(measure_labels), "measure"), count, ratio)
+  plan[c("folds", "measure", "count", "ratio", "settings")] <-
+    list(folds, match_choice(measure, names(measure_labels), "measure"), count, ratio, settings)
   `class<-`(plan, c("sgd_path_plan", class(plan)))
 }

@@ -13,6 +13,14 @@
 #' Every family and link may have a penalty, and so may [model_negbin()], [model_tweedie()] and
 #' [model_cox()], whose deviance is minus twice the log partial likelihood.
 #'
+#' A [multinomial][sgd_multinomial] model has penalised coefficients for every class, the first
+#' too, as in glmnet's ungrouped form. A column's factor holds in all classes. The intercepts sum to
+#' zero, as do a free column's coefficients, and a lasso's have a median of zero.
+#'
+#' The deviance of [model_huber()] is a residual's square up to `k` times the scale, and grows in a
+#' straight line beyond. The scale is the penalised fit's median absolute residual, over 0.6745.
+#' The ridge part is not divided by anything, and there is no path.
+#'
 #' A constant column gets the coefficient 0, unless the model has no intercept and the column's
 #' factor is 0. Coefficients are always reported for your own columns.
 #'
@@ -109,7 +117,9 @@ print.sgd_penalty <- function(x, ...) {
 column_factors <- function(factors, names, intercept) {
   penalised <- if (intercept) names[-1] else names
   unknown <- setdiff(names(factors), penalised)
-  if (length(unknown) > 0 && length(factors) != length(penalised)) {
+  # Names that have nothing to do with the columns are ignored, but a misspelt one is not.
+  is_named <- any(names(factors) %in% penalised) || length(factors) != length(penalised)
+  if (length(unknown) > 0 && is_named) {
     abort(
       "argument",
       "`factors` names ",
@@ -120,6 +130,9 @@ column_factors <- function(factors, names, intercept) {
     )
   }
   if (length(unknown) == 0 && !is.null(names(factors)) && !identical(names(factors), penalised)) {
+    for (name in names(factors)[duplicated(names(factors))]) {
+      abort("argument", "`factors` names ", backticked(name), " twice.")
+    }
     factors <- replace(factors[match(penalised, names(factors))], !penalised %in% names(factors), 1)
   }
   factors <- as.double(factors %||% rep(1, length(penalised)))

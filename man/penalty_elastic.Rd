@@ -44,6 +44,14 @@ the root of the null model's mean deviance: the standard deviation of the respon
 Every family and link may have a penalty, and so may \code{\link[=model_negbin]{model_negbin()}}, \code{\link[=model_tweedie]{model_tweedie()}} and
 \code{\link[=model_cox]{model_cox()}}, whose deviance is minus twice the log partial likelihood.
 
+A \link[=sgd_multinomial]{multinomial} model has penalised coefficients for every class, the first
+too, as in glmnet's ungrouped form. A column's factor holds in all classes. The intercepts sum to
+zero, as do a free column's coefficients, and a lasso's have a median of zero.
+
+The deviance of \code{\link[=model_huber]{model_huber()}} is a residual's square up to \code{k} times the scale, and grows in a
+straight line beyond. The scale is the penalised fit's median absolute residual, over 0.6745.
+The ridge part is not divided by anything, and there is no path.
+
 A constant column gets the coefficient 0, unless the model has no intercept and the column's
 factor is 0. Coefficients are always reported for your own columns.
 }

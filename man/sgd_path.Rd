@@ -93,7 +93,8 @@ columns, as it does in glmnet. The setting of that name in \code{\link[=sgd_cont
 method's steps, and never the objective.}
 
 \item{measure}{A string, the error to cross-validate: \code{"deviance"}, \code{"mse"} or \code{"mae"}; for a
-binomial model also \code{"class"} (the share misclassified) or \code{"auc"} (where more is better).}
+binomial or multinomial model also \code{"class"} (the share misclassified); for a binomial one also
+\code{"auc"} (where more is better).}
 
 \item{lambda_count}{A whole number: the most values in an automatic sequence.}
 
@@ -117,8 +118,9 @@ dropped.}
 A list of class \code{sgd_path}, with \link[=coef.sgd_path]{methods} and these fields:
 \describe{
 \item{\code{lambda}}{the values, in decreasing order;}
-\item{\code{df}, \code{deviance}, \code{dev.ratio}}{for each, the number of coefficients that are not zero,
-without the intercept; the deviance; and the share of \code{null.deviance} explained;}
+\item{\code{df}, \code{deviance}, \code{dev.ratio}}{for each, the number of columns whose coefficient is
+not zero (in some class), without the intercept; the deviance;
+and the share of \code{null.deviance} explained;}
 \item{\code{distance}, \code{converged}}{for each, its \link[=sgd_penalized]{certificate} and whether that is
 within the tolerance. On a path it is an estimate, as it may rest on the curvature at an
 earlier \code{lambda};}
@@ -148,10 +150,10 @@ values of \code{lambda}. Random folds come from R's generator, so call \code{\li
 the number of threads changes nothing. \code{"min"} is the largest \code{lambda} with the best error, and
 \code{"1se"} the largest within one standard error of that.
 
-As in \code{cv.glmnet()}, a binomial deviance keeps probabilities between 1e-5 and 1 - 1e-5, and a
-binomial \code{"mse"} or \code{"mae"} sums over both outcomes. With under three rows to a fold, the
-standard error comes from the rows and not from the folds. The error of a Cox model's fold is the
-deviance that its rows add to that of the others, over their weight.
+As in \code{cv.glmnet()}, a binomial or multinomial deviance keeps probabilities between 1e-5 and
+1 - 1e-5, and their \code{"mse"} or \code{"mae"} sums over all outcomes. With under three rows to a fold,
+the standard error comes from the rows and not from the folds. The error of a Cox model's fold is
+the deviance that its rows add to that of the others, over their weight.
 }
 
 \examples{

@@ -78,7 +78,8 @@ the estimate varies about its own mean at this \code{lambda}, and leave out the 
 With the information \code{H} and the penalty's curvature \code{R}, the model variance is
 \code{phi * solve(H + R) \%*\% H \%*\% solve(H + R)}, and the degrees of freedom are the trace of
 \code{solve(H + R) \%*\% H}. The other two put the centred scores' outer products in place of \code{phi * H}.
-Beyond 200 columns they are computed when a method needs them.
+Beyond 200 columns they are computed when a method needs them. A multinomial or Huber ridge has
+neither variances nor degrees of freedom.
 }
 
 \examples{

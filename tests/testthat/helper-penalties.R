@@ -51,3 +51,11 @@ penalty_survival_table <- function(rows, columns) {
   made$y <- survival::Surv(made$stop, rbinom(rows, 1, 0.7))
   made
 }
+
+penalty_class_table <- function(rows, columns, classes, density = 1) {
+  made <- penalty_table(rows, columns, density = density)
+  withr::local_seed(classes)
+  eta <- scale(made$x[, 1:4]) %*% matrix(rnorm(4 * classes), 4)
+  made$y <- factor(letters[max.col(eta - log(rexp(rows * classes)))])
+  made
+}

@@ -81,6 +81,5 @@ test_that("count models of the package take a penalty, and the others say what t
     expect_lt(imbalance(coef(fit), made$x, made$poisson, model, 0.03), 1e-4)
     expect_true(all(is.finite(sgd_path_xy(made$x, made$poisson, model, folds = rep(1:3, 100))$cvm)))
   }
-  expect_refusal(sgd(Species ~ ., iris, "multinomial", penalty = penalty_lasso(1)), "binomial")
   expect_refusal(sgd_path(mpg ~ wt, mtcars, model_quantile()), "gaussian")
 })

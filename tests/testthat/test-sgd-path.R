@@ -176,3 +176,39 @@ test_that("a ridge path that would not fit in memory is refused at once", {
     "sgd_error_size"
   )
 })
+
+test_that("a path is updated from its own rows and settings, wherever it was made", {
+  made <- function(alpha, formula = mpg ~ wt + hp + qsec) {
+    cars <- mtcars
+    quarters <- rep(1:4, 8)
+    list(
+      sgd_path(formula, cars, weights = gear, alpha = alpha, folds = quarters),
+      sgd_path_xy(cars[c("wt", "hp")], cars$mpg, alpha = alpha, folds = quarters)
+    )
+  }
+  paths <- unserialize(serialize(made(1), NULL))
+  for (k in 1:2) {
+    expect_identical(update(paths[[k]], alpha = 0.3)$cvm, made(0.3)[[k]]$cvm)
+    expect_null(update(paths[[k]], folds = NULL)$cvm)
+    expect_refusal(update(paths[[k]], method = "implicit"), "auto")
+  }
+  expect_identical(update(paths[[1]], . ~ . - hp)$cvm, made(1, mpg ~ wt + qsec)[[1]]$cvm)
+  expect_error(update(sgd_strip(paths[[1]]), data = mtcars), class = "sgd_error_stripped")
+})
+
+test_that("a binomial path predicts classes, by the response's own names", {
+  cars <- transform(mtcars, am = factor(am, 0:2, c("automatic", "manual", "unused")))
+  path <- sgd_path(am ~ wt + hp, cars, "binomial", weights = gear, lambda = c(0.1, 0.01))
+  wanted <- ifelse(fitted(path) > 0.5, "manual", "automatic")
+  expect_identical(predict(path, type = "class"), wanted)
+  expect_identical(predict(path, type = "class", lambda = 0.01), factor(unname(wanted[, 2])))
+  expect_equal(unname(weights(path)), mtcars$gear)
+  expect_refusal(residuals(path), "one `lambda`")
+  expect_refusal(coef(path, s = 0.1), "Use `lambda`")
+  expect_refusal(predict(path, newx = cars), "Use `newdata`")
+})
+
+test_that("a misspelt or repeated name in `factors` is refused", {
+  expect_refusal(sgd_path(mpg ~ wt + hp, mtcars, factors = c(hp = 0, weight = 1)), "`weight`")
+  expect_refusal(sgd_path(mpg ~ wt + hp, mtcars, factors = c(hp = 0, hp = 1)), "twice")
+})
