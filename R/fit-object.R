@@ -5,7 +5,7 @@ format_version <- 1L
 
 # The entry points add the call, and then the class.
 new_fit <- function(result, problem, frame, blueprint, control) {
-  names <- problem$names %||% blueprint$column_names
+  names <- result$names %||% problem$names %||% blueprint$column_names
   family <- problem$family
   used_rows <- problem$response$summary$used_rows
   rank <- result$rank %||% sum(!result$aliased)

@@ -13,6 +13,7 @@ huber_kind <- function() {
       list(kind = "huber", corner = family$k * family[["scale"]], inside = family[["inside"]])
     },
     optimum = huber_optimum,
+    penalized = penalized_huber,
     sandwich = huber_sandwich,
     aic = function(problem, deviance) NA_real_,
     describe = function(fit, digits) {
@@ -41,18 +42,24 @@ residual_function <- function(problem, control) {
 }
 
 huber_optimum <- function(problem, frame, names, start, control) {
-  family <- model_huber(problem$family$k)
   squares <- run_fit(
     replace(problem, "family", list(as_family("gaussian"))),
     names,
     NULL,
     pilot_control(control)
   )
+  first <- replace_fields(squares, coefficients = start %||% squares$coefficients)
+  settled <- fit_with_scale(problem, first, names, control, function(problem, earlier, control) {
+    found <- run_fit(problem, names, earlier$coefficients, control, stay_local = TRUE)
+    continued(earlier, found, row_count(problem$design))
+  })
+  with_huber_variance(settled$result, squares, settled$family, settled$residuals)
+}
+
+# From a first `result`, the scale and the coefficients in turn. `solve` finds those at one scale.
+fit_with_scale <- function(problem, result, names, control, solve) {
+  family <- model_huber(problem$family$k)
   residuals_at <- residual_function(problem, control)
-  result <- squares
-  if (!is.null(start)) {
-    result$coefficients <- start
-  }
   residuals <- residuals_at(result$coefficients)
   scale <- median(abs(residuals)) / 0.6745
   floors <- scale_floors(problem_response(problem))
@@ -65,8 +72,7 @@ huber_optimum <- function(problem, frame, names, start, control) {
     }
     problem$family <- replace(family, "scale", scale)
     problem$dispersion <- scale^2
-    found <- run_fit(problem, names, result$coefficients, left, stay_local = TRUE)
-    result <- continued(result, found, row_count(problem$design))
+    result <- solve(problem, result, left)
     residuals <- residuals_at(result$coefficients)
     implied <- median(abs(residuals)) / 0.6745
     shift <- 0.5 * max(abs(implied - scale) - floors$rounding, 0) / scale * sqrt(length(residuals))
@@ -92,7 +98,7 @@ huber_optimum <- function(problem, frame, names, start, control) {
   if (shift > settled_within(problem, names, control)) {
     shift <- Inf
   }
-  with_huber_variance(with_shift(result, shift, control), squares, family, residuals)
+  list(result = with_shift(result, shift, control), family = family, residuals = residuals)
 }
 
 # Where most rows lie on a plane, the scale falls for ever. Below `least` it counts as 0.

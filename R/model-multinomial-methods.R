@@ -8,6 +8,10 @@
 #' `confint()`, `summary()` and `start`, the coefficients come class by class and are named
 #' `class:term`. There may be 10,000 in all.
 #'
+#' With a [penalty][penalty_elastic] there may be 10,000,000, and the first class has coefficients
+#' too, so `coef()` has a row for every class. `start` and `type = "link"` stay against the
+#' baseline.
+#'
 #' A named method moves all of a row's predictors in one step. It takes its rate and its variance
 #' from the fit of `"auto"`.
 #'
@@ -27,7 +31,8 @@ NULL
 
 #' @export
 coef.sgd_multinomial_fit <- function(object, ...) {
-  names <- list(object$classes[-1], object$blueprint$column_names)
+  classes <- if (inherits(object, "sgd_penalized")) object$classes else object$classes[-1]
+  names <- list(classes, object$blueprint$column_names)
   matrix(object$coefficients, length(names[[1]]), byrow = TRUE, dimnames = names)
 }
 
@@ -75,6 +80,9 @@ predict.sgd_multinomial_fit <- function(
 
 class_predictors <- function(fit, design) {
   coefficients <- t(coef(fit))
+  if (inherits(fit, "sgd_penalized")) {
+    coefficients <- coefficients[, -1, drop = FALSE] - coefficients[, 1]
+  }
   eta <- if (row_count(design) > 0) {
     design_times(design, replace(coefficients, is.na(coefficients), 0), fit$control)
   }
@@ -82,9 +90,7 @@ class_predictors <- function(fit, design) {
 }
 
 class_probabilities <- function(eta, classes) {
-  eta <- cbind(numeric(nrow(eta)), eta)
-  odds <- exp(eta - eta[cbind(seq_len(nrow(eta)), max.col(eta, "first"))])
-  `colnames<-`(odds / rowSums(odds), classes)
+  `colnames<-`(softmax(cbind(numeric(nrow(eta)), eta)), classes)
 }
 
 #' @export

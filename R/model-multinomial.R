@@ -13,8 +13,7 @@ multinomial_kind <- function() {
     problem = multinomial_problem,
     core = function(problem, session) list(kind = "multinomial", classes = length(problem$classes)),
     optimum = multinomial_optimum,
-    penalized = NULL,
-    instead = ", or penalise a \"binomial\" model of each class against the baseline",
+    penalized = penalized_multinomial,
     named = steps_towards_optimum,
     stepped_as_glm = FALSE,
     scaling = function(problem, control) {
@@ -80,6 +79,7 @@ multinomial_problem <- function(frame, blueprint, family, control) {
     response = summarized(response, frame, control),
     family = family,
     classes = levels(y)[kept],
+    column_names = blueprint$column_names,
     totals = if (is.null(weights)) totals[kept] else as.vector(rowsum(weights, codes)),
     names = paste0(
       rep(levels(y)[kept][-1], each = length(blueprint$column_names)),
@@ -102,7 +102,11 @@ check_classes <- function(classes, columns, frame) {
   if (columns == 0) {
     abort("formula", "A multinomial model needs an intercept or a term.")
   }
-  if (classes > most_classes || (classes - 1) * columns > max_columns) {
+  check_class_size(classes, columns, max_wide_columns, frame)
+}
+
+check_class_size <- function(classes, columns, limit, frame) {
+  if (classes > most_classes || (classes - 1) * columns > limit) {
     abort(
       "size",
       "The response ",
@@ -114,7 +118,7 @@ check_classes <- function(classes, columns, frame) {
       " coefficients each. The limits are ",
       counted(most_classes),
       " classes and ",
-      counted(max_columns),
+      counted(limit),
       " coefficients in all."
     )
   }
@@ -135,6 +139,7 @@ multinomial_null <- function(problem, control) {
 }
 
 multinomial_optimum <- function(problem, frame, names, start, control) {
+  check_class_size(length(problem$classes), length(problem$column_names), max_columns, frame)
   result <- run_coupled(problem, multinomial_null(problem, control), start, control, names)
   if (length(result$shares) > 0) {
     result$shares <- apply(matrix(result$shares, ncol = length(problem$classes) - 1), 1, max)

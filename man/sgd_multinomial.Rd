@@ -42,6 +42,10 @@ For a table of counts, give a row for each class with its count in \code{weights
 \code{confint()}, \code{summary()} and \code{start}, the coefficients come class by class and are named
 \code{class:term}. There may be 10,000 in all.
 
+With a \link[=penalty_elastic]{penalty} there may be 10,000,000, and the first class has coefficients
+too, so \code{coef()} has a row for every class. \code{start} and \code{type = "link"} stay against the
+baseline.
+
 A named method moves all of a row's predictors in one step. It takes its rate and its variance
 from the fit of \code{"auto"}.
 }

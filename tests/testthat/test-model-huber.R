@@ -60,6 +60,5 @@ test_that("what makes no sense is refused", {
   fit <- sgd(mpg ~ wt, mtcars, model_huber())
   expect_refusal(model_huber(-1), "`k` must be a positive")
   expect_refusal(simulate(fit), "no distribution")
-  expect_refusal(update(fit, penalty = penalty_lasso(1)), "Leave out `penalty`")
   expect_refusal(sgd(Species ~ ., iris, model_huber()), "multinomial")
 })
