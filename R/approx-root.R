@@ -34,8 +34,8 @@
 #' carries the `trace`. `sgd_warning_not_converged` means that the last values do not average zero,
 #' or that the slope is lost in the noise. An error in your function is raised as
 #' `sgd_error_callback`, and an unusable value as `sgd_error_callback_value`; both carry the `step`
-#' and `theta`. `NA` is unusable unless it marks such an edge, with the root inside it. Each distinct
-#' warning of your function is passed on once, at the end, up to ten.
+#' and `theta`. `NA` is unusable unless it marks such an edge, with the root inside it. Each
+#' distinct warning of your function is passed on once, at the end, up to ten.
 #'
 #' @param fn A function of `theta`, or of `theta` and a draw where `draw` is given, that returns as
 #'   many numbers as `start` has. It may use R's generator, so [set.seed()] repeats a run.

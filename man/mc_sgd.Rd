@@ -73,9 +73,9 @@ beyond \code{lower} or \code{upper}. \code{sgd_error_not_converged}: no root was
 \examples{
 # A gamma distribution, from its two sufficient statistics.
 statistics <- function(x) c(mean(x), mean(log(x)))
-simulate <- function(theta) statistics(rgamma(length(precip), theta["shape"], theta["rate"]))
+simulator <- function(theta) statistics(rgamma(length(precip), theta["shape"], theta["rate"]))
 set.seed(1)
-summary(mc_sgd(statistics(precip), simulate, start = c(shape = 1, rate = 1)))
+summary(mc_sgd(statistics(precip), simulator, start = c(shape = 1, rate = 1)))
 }
 \seealso{
 \code{\link[=sgd_ergm]{sgd_ergm()}} for network models.

@@ -97,8 +97,8 @@ the standard errors comes from the run itself, so they are rougher than the defa
 carries the \code{trace}. \code{sgd_warning_not_converged} means that the last values do not average zero,
 or that the slope is lost in the noise. An error in your function is raised as
 \code{sgd_error_callback}, and an unusable value as \code{sgd_error_callback_value}; both carry the \code{step}
-and \code{theta}. \code{NA} is unusable unless it marks such an edge, with the root inside it. Each distinct
-warning of your function is passed on once, at the end, up to ten.
+and \code{theta}. \code{NA} is unusable unless it marks such an edge, with the root inside it. Each
+distinct warning of your function is passed on once, at the end, up to ten.
 }
 
 \examples{

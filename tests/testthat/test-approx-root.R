@@ -147,7 +147,7 @@ test_that("a root beyond the domain is an error with the step", {
   expect_lte(calls, 2000)
 })
 
-test_that("nested steps reproduce their errors for the 0.999 quantile of a normal", {
+test_that("proximal steps reproduce their errors for the 0.999 quantile of a normal", {
   set.seed(12)
   error <- function(runs, gamma1, ...) {
     estimate <- function() {
@@ -156,8 +156,13 @@ test_that("nested steps reproduce their errors for the 0.999 quantile of a norma
     }
     median(abs(replicate(runs, estimate()) - qnorm(0.999)))
   }
-  expect_equal(error(1, 0.1, lipschitz = 0.4, final_step = TRUE), 2.7, tolerance = 0.05)
+  prox <- function(theta, gamma) {
+    x <- theta - gamma * (pnorm(theta) - 0.999) / (1 + gamma * dnorm(theta))
+    x - (x - theta + gamma * (pnorm(x) - 0.999)) / (1 + gamma * dnorm(x))
+  }
+  expect_equal(error(1, 1, prox = prox), 1.4, tolerance = 0.15)
   expect_equal(error(3, 1, lipschitz = 0.4, final_step = TRUE), 1.5, tolerance = 0.1)
+  expect_gt(error(3, 1000, lipschitz = 0.4, final_step = TRUE), 3)
   expect_lt(error(3, 1000, lipschitz = 0.4), 0.1)
 })
 

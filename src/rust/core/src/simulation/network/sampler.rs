@@ -264,3 +264,32 @@ pub fn simulate(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Unwatched;
+    use crate::simulation::network::{Kind, Term};
+
+    #[test]
+    fn chains_count_as_stuck_once_their_allowance_is_spent() {
+        let workers = Workers::new(1, &Unwatched);
+        let edges = Term {
+            kind: Kind::Ties,
+            width: 1,
+            groups: &[],
+            split: false,
+            values: &[],
+            functions: 1,
+            ends: [true; 2],
+        };
+        let network = Network::new(9, false, &[[0, 1], [2, 3]], &[edges], &workers).unwrap();
+        let mut sampler = Sampler::new(&network, 100, None, 1, &workers);
+        let theta = Vector::from_element(1, -2.0);
+        assert!(sampler.survey(&theta, Effort::Pilot).is_ok());
+        sampler.allowance = 10 * sampler.interval;
+        sampler.restart();
+        assert!(matches!(sampler.survey(&theta, Effort::Pilot), Err(Failure::Stuck)));
+        assert!(sampler.is_spent());
+    }
+}
