@@ -1,5 +1,10 @@
 # Contrasts, chosen as model.matrix() chooses them.
 
+indicator_codings <- c("contr.treatment", "contr.SAS")
+# Beyond these contr.poly() fails, and so an ordered factor is coded as any other.
+most_polynomial_levels <- 95
+contrasts_advice <- " A larger factor needs treatment contrasts."
+
 # For each factor, the name of a contrast function, or a matrix.
 choose_contrasts <- function(factors, levels, given) {
   if (!is.null(given)) {
@@ -15,11 +20,31 @@ choose_contrasts <- function(factors, levels, given) {
       own_contrasts(factors[[k]], levels[[k]], name) %||% defaults[1 + is.ordered(factors[[k]])]
     } else if (is.character(coding)) {
       coding
+    } else if (length(levels[[k]]) > max_columns && is.function(coding)) {
+      large_factor_coding(coding, levels[[k]], name)
     } else {
       completed_contrasts(coding, levels[[k]], name)
     }
+    if (identical(codings[[k]], "contr.poly") && length(levels[[k]]) > most_polynomial_levels) {
+      codings[[k]] <- "contr.treatment"
+    }
   }
   codings
+}
+
+# A function's matrix would have the square of the levels for its size.
+large_factor_coding <- function(coding, levels, name) {
+  known <- Filter(function(usual) identical(coding, get(usual)), indicator_codings)
+  if (length(known) == 0) {
+    check_column_count(length(levels), backticked(name), "contrasts", advice = contrasts_advice)
+  }
+  known
+}
+
+# Whether each coding gives a factor's columns as the indicators of all levels but one.
+is_by_indicators <- function(codings, levels) {
+  is_named <- function(name) vapply(codings, identical, NA, name)
+  is_named("contr.treatment") | (is_named("contr.SAS") & lengths(levels) > least_rare_columns)
 }
 
 check_contrasts_argument <- function(given, factor_names) {
@@ -64,11 +89,7 @@ completed_contrasts <- function(coding, levels, name) {
 
 contrast_count <- function(coding, levels) if (is.character(coding)) levels - 1 else ncol(coding)
 
-# NULL for treatment contrasts, whose matrix would be large and say nothing.
 contrast_matrix <- function(coding, levels, name) {
-  if (identical(coding, "contr.treatment")) {
-    return(NULL)
-  }
   matrix <- in_contrasts_of(name, {
     if (is.character(coding)) {
       coding <- get(coding, asNamespace("stats"), mode = "function")(levels, contrasts = TRUE)

@@ -61,7 +61,7 @@ with_checked_size <- function(blueprint, variables, categorical, codings, rows) 
   widths <- vapply(variables, NCOL, 0)
   coded <- widths
   coded[categorical] <- as.double(Map(contrast_count, codings, levels[categorical]))
-  contrasted <- categorical[!vapply(codings, identical, NA, "contr.treatment")]
+  contrasted <- categorical[!is_by_indicators(codings, blueprint$levels[categorical])]
   at <- blueprint$part_variable
   by_term <- function(values) vapply(split(values, blueprint$part_term), prod, 0)
   label <- function(sizes) {
@@ -73,10 +73,14 @@ with_checked_size <- function(blueprint, variables, categorical, codings, rows) 
   rare <- summed & by_term(levels[at]) > 4 & by_term(blueprint$part_full | !at %in% contrasted) > 0
   total <- sum(columns) + blueprint$intercept
   if (total >= rows) {
-    check_column_count(total, label(columns), paste("a model of", counted(rows), "rows"))
+    advice <- if (sum(blueprint$part_term == names(which.max(columns))) > 1) {
+      " `interaction(a, b, drop = TRUE)` has columns only for the pairs that occur."
+    }
+    purpose <- paste("a model of", counted(rows), "rows")
+    check_column_count(total, label(columns), purpose, advice = advice)
   }
   check_column_count(total, label(columns), "any fit", max_wide_columns)
-  advice <- if (length(contrasted) > 0) " A larger factor needs treatment contrasts, and no order."
+  advice <- if (length(contrasted) > 0) contrasts_advice
   check_column_count(sum(columns[!rare]), label(columns * !rare), "dense columns", advice = advice)
   check_column_count(max(levels[contrasted], 0), label(columns), "contrasts", advice = advice)
   check_cell_count(max(cells * !summed), label(cells * !summed), max_tabled_cells)

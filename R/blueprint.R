@@ -57,10 +57,17 @@ formula_blueprint <- function(parts, frame, contrasts) {
   }
   codings <- choose_contrasts(variables[categorical], blueprint$levels[categorical], contrasts)
   blueprint <- with_checked_size(blueprint, variables, categorical, codings, row_count(frame))
+  by_indicators <- is_by_indicators(codings, blueprint$levels[categorical])
   for (k in seq_along(categorical)) {
     at <- categorical[k]
-    matrix <- contrast_matrix(codings[[k]], blueprint$levels[[at]], names(codings)[k])
-    blueprint$contrasts[at] <- list(matrix)
+    levels <- blueprint$levels[[at]]
+    if (!by_indicators[k]) {
+      blueprint$contrasts[[at]] <- contrast_matrix(codings[[k]], levels, names(codings)[k])
+    } else if (
+      codings[[k]] == "contr.SAS" && !all(blueprint$part_full[parts$part_variable == at])
+    ) {
+      blueprint$levels[[at]] <- c(levels[length(levels)], levels[-length(levels)])
+    }
   }
   if (length(codings) > 0) {
     blueprint$codings <- codings

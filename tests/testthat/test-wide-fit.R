@@ -202,7 +202,13 @@ test_that("100,000 levels give the fit of deviations from their means, with any 
   expect_identical(coef(update(fit, control = sgd_control(threads = 1))), coef(fit))
   expect_refusal(vcov(fit), "100,001 coefficients.*`confint\\(fit, parm\\)`", "sgd_error_size")
   expect_refusal(model.matrix(fit), "`factor\\(id\\)`", "sgd_error_size")
-  expect_refusal(sgd(y ~ ordered(id), large), "treatment contrasts", "sgd_error_size")
+  large$f <- factor(large$id)
+  expect_identical(unname(coef(sgd(y ~ x + ordered(id), large))), unname(coef(fit)))
+  coded <- function(coding) sgd(y ~ x + f, large, contrasts = list(f = coding))
+  expect_identical(unname(coef(coded(contr.treatment))), unname(coef(fit)))
+  expect_equal(coef(coded(contr.SAS))[["f1"]], -coef(fit)[["factor(id)100000"]])
+  expect_refusal(coded("contr.sum"), "treatment contrasts", "sgd_error_size")
+  expect_refusal(coded(contr.helmert), "treatment contrasts", "sgd_error_size")
   expect_refusal(
     sgd(y ~ factor(id) * factor(id %% 1e4), large),
     "`factor\\(id\\):",
@@ -231,4 +237,41 @@ test_that("a long chain of levels is solved, and three large factors are told ap
   expect_true(fit$converged)
   expect_identical(sum(is.na(coef(fit))), 2L)
   expect_lt(max(abs(rowsum(residuals(fit), halves$c))), 1e-5)
+})
+
+test_that("contr.SAS() gives glm()'s columns", {
+  table <- panel(600, c(a = 30, b = 6))
+  codings <- list(a = "contr.SAS", b = "contr.SAS")
+  for (formula in c(normal ~ x * b + a, normal ~ 0 + a + b)) {
+    reference <- glm(formula, gaussian, table, contrasts = codings)
+    fit <- wide_fit(formula, table, contrasts = codings)
+    expect_wide_like_glm(fit, reference)
+    expect_equal(predict(fit, table[1:9, ]), predict(reference, table[1:9, ]))
+  }
+})
+
+test_that("a column that the levels explain all but wholly keeps its coefficient", {
+  table <- panel(1500, c(a = 60, b = 8))
+  days <- 1.7e9 + 1e6 * as.integer(table$a) + 3e5 * as.integer(table$b)
+  table$x <- round(table$x, 3)
+  table$begun <- days + table$x
+  table$ended <- days + 1e5 * as.integer(table$a) + table$w
+  table$day <- days
+  plain <- glm(count ~ x + w + a + b, poisson, table)
+  for (formula in c(count ~ begun + ended + a + b + day, count ~ 0 + b + a + begun + ended)) {
+    fit <- wide_fit(formula, table, poisson)
+    expect_true(fit$converged)
+    expect_identical(fit$rank, plain$rank)
+    expect_equal(fitted(fit), fitted(plain), tolerance = 1e-5)
+    expect_equal(
+      unname(confint(fit, c("begun", "ended"))),
+      unname(confint.default(plain, c("x", "w"))),
+      tolerance = 1e-3
+    )
+    expect_equal(
+      unname(vcov(fit, "robust", parm = "begun")[[1]]),
+      vcov(sgd(count ~ x + w + a + b, table, poisson), "robust")[["x", "x"]],
+      tolerance = 1e-3
+    )
+  }
 })

@@ -95,8 +95,8 @@ impl Design<'_> {
         effects.map(|(value, magnitude)| value.abs() * magnitude).fold(0.0, f64::max)
     }
 
-    /// Replaces working column `j` by a combination of it and earlier ones, to be computed row by
-    /// row. Its small values then reach the cross-products with all their digits.
+    /// Replaces working column `j` by a combination of it, earlier ones and cells, to be computed
+    /// row by row. Its small values then reach the cross-products with all their digits.
     pub(crate) fn refine(&mut self, j: usize, combination: &Vector) {
         let source = Source::Combination(self.in_slots(combination));
         self.to_user.set_column(j, &self.in_user(combination));

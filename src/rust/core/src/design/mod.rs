@@ -38,7 +38,8 @@ pub struct Design<'a> {
     cell_slots: usize,
     /// Each working column in slots.
     to_slots: SparseColumns,
-    /// Each working column in user columns. Upper triangular.
+    /// Each working column in user columns. Upper triangular, but that a refined column may hold
+    /// later cells.
     to_user: SparseColumns,
 }
 

@@ -46,13 +46,14 @@ impl SparseColumns {
         out
     }
 
-    /// Solves `self * x = vector` for a square, upper triangular `self`.
+    /// Solves `self * x = vector` for a square `self` that is upper triangular, but for entries in
+    /// rows whose own columns are the identity's.
     pub fn solve_upper(&self, vector: &[f64]) -> Vector {
         let mut x = Vector::from_column_slice(vector);
         for (j, column) in self.columns.iter().enumerate().rev() {
-            let Some(((_, diagonal), above)) = column.split_last() else { continue };
+            let Some((_, diagonal)) = column.iter().rfind(|entry| entry.0 == j) else { continue };
             x[j] /= diagonal;
-            for &(row, value) in above {
+            for &(row, value) in column.iter().filter(|entry| entry.0 != j) {
                 x[row] -= value * x[j];
             }
         }

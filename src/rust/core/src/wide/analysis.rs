@@ -11,6 +11,7 @@ use super::layout::Layout;
 use super::pass::Reader;
 use super::patterns::Patterns;
 use super::redundancy::{Redundancy, find_redundancy};
+use super::remainders::real_remainders;
 use super::start::{Origin, first_point};
 use super::system::System;
 use crate::data::Column;
@@ -52,6 +53,8 @@ pub fn analyse<T>(
     objective.design.expand_contrasts();
     objective.design.standardize();
     let (mut with_baselines, mut mean_squares) = (true, None);
+    // The intercept is exact, and any other column needs its remainder once at most.
+    let mut exact = vec![0; usize::from(objective.design.has_intercept())];
     loop {
         let design = &objective.design;
         let layout = &Layout::new(design, with_baselines);
@@ -85,8 +88,14 @@ pub fn analyse<T>(
             residuals.iter().rev().for_each(|(j, residual)| objective.design.refine(*j, residual));
             continue;
         }
-        let magnitudes = design.slot_magnitudes();
         let redundancy_of = |system: &System, mass: f64| {
+            // A refined column is far smaller than its scale says.
+            let mut magnitudes = design.slot_magnitudes();
+            for (size, square) in
+                magnitudes[design.cell_slots()..].iter_mut().zip(&system.corner.diagonal())
+            {
+                *size = (square / mass.max(f64::MIN_POSITIVE)).sqrt();
+            }
             let mut floors = vec![0.0; layout.dense];
             for &(j, square) in squares.iter() {
                 floors[layout.unknowns[j] - design.cell_slots()] = ROUNDING * square * mass;
@@ -94,6 +103,18 @@ pub fn analyse<T>(
             find_redundancy(system, &floors, &magnitudes, workers)
         };
         let Some(redundancy) = redundancy_of(system, totals.sums.mass)? else { return Ok(None) };
+        let rounding = |column: usize| {
+            let square = squares.iter().find(|pair| pair.0 == column && !exact.contains(&column));
+            square.map(|pair| ROUNDING * pair.1)
+        };
+        let remainders = real_remainders(reader, &redundancy, rounding, workers)?;
+        if !remainders.is_empty() {
+            for (j, remainder) in remainders.iter().rev() {
+                objective.design.refine(*j, remainder);
+                exact.push(*j);
+            }
+            continue;
+        }
         let mut basis = redundancy.basis.clone();
         if infinite.any() {
             let linear = Objective { design: design.clone(), loss: &Glm::LINEAR, ..objective };

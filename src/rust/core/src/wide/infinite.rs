@@ -3,11 +3,10 @@
 //! In the limit their rows are fitted exactly, and say nothing about anything else. Leaving those
 //! out may make further cells infinite, so the search goes in rounds.
 
-use super::system::merged_values;
+use super::pass::read_rows;
 use crate::design::Block;
 use crate::loss::{Derivatives, Loss, Observations};
-use crate::objective::{Objective, RowReader};
-use crate::parallel::Cost;
+use crate::objective::Objective;
 use crate::{BLOCK_ROWS, Result, Vector, Workers};
 
 /// A longer cascade is left to the Newton driver, which reports it as a separation.
@@ -196,31 +195,4 @@ impl Infinite {
         }
         Ok(())
     }
-}
-
-/// A pass that evaluates no loss.
-fn read_rows<T: Send>(
-    objective: &Objective,
-    workers: &Workers,
-    empty: impl Fn() -> T + Sync,
-    add: impl Fn(&mut RowReader, &mut T) + Sync,
-    merge: impl FnMut(T) + Send,
-) -> Result<()> {
-    let per_row = objective.design.row_cost();
-    let merged = merged_values(objective.design.cell_slots() / 8, per_row * objective.rows());
-    workers.begin_pass();
-    workers.fold(
-        &objective.all_blocks(),
-        Cost { per_row, merged },
-        || RowReader::new(objective),
-        |reader, blocks| {
-            let mut part = empty();
-            for block in blocks {
-                reader.load(block.clone());
-                add(reader, &mut part);
-            }
-            Ok(part)
-        },
-        merge,
-    )
 }

@@ -16,6 +16,7 @@ mod pass;
 mod patterns;
 mod reduced;
 mod redundancy;
+mod remainders;
 mod solver;
 mod start;
 mod system;

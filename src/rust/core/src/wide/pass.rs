@@ -115,3 +115,30 @@ impl Partial {
         self.margins.iter_mut().zip(&other.margins).for_each(|(mine, theirs)| mine.merge(theirs));
     }
 }
+
+/// A pass that evaluates no loss.
+pub fn read_rows<T: Send>(
+    objective: &Objective,
+    workers: &Workers,
+    empty: impl Fn() -> T + Sync,
+    add: impl Fn(&mut RowReader, &mut T) + Sync,
+    merge: impl FnMut(T) + Send,
+) -> Result<()> {
+    let per_row = objective.design.row_cost();
+    let merged = merged_values(objective.design.cell_slots() / 8, per_row * objective.rows());
+    workers.begin_pass();
+    workers.fold(
+        &objective.all_blocks(),
+        Cost { per_row, merged },
+        || RowReader::new(objective),
+        |reader, blocks| {
+            let mut part = empty();
+            for block in blocks {
+                reader.load(block.clone());
+                add(reader, &mut part);
+            }
+            Ok(part)
+        },
+        merge,
+    )
+}

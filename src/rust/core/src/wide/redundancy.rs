@@ -34,6 +34,9 @@ pub struct Redundancy {
     pub held: Vec<bool>,
     /// Over slots.
     pub basis: Vec<Combination>,
+    /// For each dense slot that the cross-products call redundant: it, less its regression on the
+    /// others. Only the rows can tell whether that is nothing.
+    pub remainders: Vec<(usize, Vector)>,
     /// It holds all dense columns too.
     of_cells: Solver,
 }
@@ -52,7 +55,7 @@ pub fn find_redundancy(
     let mut of_cells = Solver::new(system, ground, Clusters::default(), workers)?;
     of_cells.slack =
         of_cells.adapt(system, &random_targets(system), EXPLORING_TOLERANCE, workers)?.slack;
-    let mut found = Redundancy { held, basis, of_cells };
+    let mut found = Redundancy { held, basis, remainders: Vec::new(), of_cells };
     found.add_dense(system, floors, magnitudes, workers)?;
     Ok(Some(found))
 }
@@ -248,6 +251,7 @@ impl Redundancy {
             let least = noise * size(first_dense + j);
             let kept = (0..values.len()).filter(|&slot| size(slot) > least);
             self.basis.push(kept.map(|slot| (slot, values[slot])).collect());
+            self.remainders.push((first_dense + j, values.into()));
         }
         Ok(())
     }
