@@ -18,7 +18,10 @@ routed_blueprint <- function(blueprint, problem, frame, procedure, control, by_r
   rare <- if (by_rows) rare_column_count(blueprint, frame) else 0
   if (is_named) {
     blueprint$lazy <- rare >= least_lazy_columns && rare >= columns / 2
-    blueprint$wide <- blueprint$lazy && columns > max_columns
+    # The pilot and the variance cost the cube of the columns, and would dwarf a matrix's steps.
+    can_forgo_pilot <- is.null(blueprint$labels) && procedure$method$metric != "information"
+    most <- if (can_forgo_pilot) least_sparse_columns else max_columns
+    blueprint$wide <- blueprint$lazy && columns > most
   } else {
     least <- if (is.null(blueprint$labels)) least_sparse_columns else least_rare_columns
     few_dense <- columns - rare <= min(rare / 4, max_columns / 10)

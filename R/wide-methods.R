@@ -9,6 +9,11 @@
 #' first 20 columns of a matrix. Name any others in `parm`. Up to 10,000 columns `vcov()` gives the
 #' whole matrix, at the cost of a dense fit. Beyond that it needs `parm`.
 #'
+#' A large factor needs treatment contrasts, or those of [contr.SAS()]; others make dense columns.
+#' An ordered factor of more than 95 levels, for which [contr.poly()] fails, gets treatment
+#' contrasts. `anova()` of one fit to a sparse matrix would refit once for each column, and is
+#' refused; it still compares fits.
+#'
 #' @section Infinite effects:
 #' A level whose counts are all zero, or whose binary outcomes are all equal, has an infinite
 #' effect. Its rows say nothing about the other coefficients, which keep their certificate. A
@@ -21,8 +26,9 @@
 #' With 200 or more rare columns, a step of `"explicit"`, `"implicit"`, `"asgd"` or `"ai-sgd"` costs
 #' only the row's entries, also with a ridge that treats those columns alike. With
 #' `sgd_control(standardize = FALSE)` so does one of `"adagrad"`, or of a last iterate with a lasso.
-#' The iterates are those of the dense matrix. Up to 10,000 columns every method runs, with its
-#' usual variance. Beyond that only these do, and they have no variance and no certificate.
+#' The iterates are those of the dense matrix. Up to 10,000 columns every method runs, and beyond
+#' that only these. The variance and the certificate take time that grows with the cube of the
+#' columns, so a fit has none beyond 10,000 columns of a formula, or 1,000 of a sparse matrix.
 #'
 #' @param object,x A fit of class `sgd_wide`, or for `print()` its summary.
 #' @param parm `NULL`, or the names or numbers of the coefficients wanted.
@@ -36,7 +42,8 @@
 #' @param ... As for the same method of any other fit.
 #' @return As for any other fit. The table of `summary()` has the coefficients shown. It has all
 #'   others too where they are at most 2,000, or, for a model-based variance, at most 10,000 with
-#'   all but 2,000 in one term.
+#'   all but 2,000 in one term. Its `cov.scaled`, `cov.unscaled` and `correlation` are those of
+#'   the coefficients shown; `vcov()` has the others.
 #' @examples
 #' visits <- data.frame(person = gl(2000, 10), dose = runif(20000))
 #' visits$count <- rpois(20000, exp(1 + 0.5 * visits$dose + rnorm(2000, sd = 0.3)[visits$person]))
@@ -131,7 +138,7 @@ summary.sgd_wide <- function(
   summary$df[3] <- length(object$coefficients)
   summary$abridged <- abridged_lines(object, shown)
   summary$shown <- summary[c("coefficients", "aliased")]
-  if (is.null(parm) && has_cheap_errors(object, type)) {
+  if (is.null(parm) && is.null(object$procedure) && has_cheap_errors(object, type)) {
     summary$aliased <- is.na(object$coefficients)
     summary$coefficients <- whole_table(object, type, cluster, colnames(summary$coefficients))
   }
@@ -195,6 +202,7 @@ plot.sgd_wide <- function(
 }
 
 required_dense_fit <- function(fit, purpose) {
+  check_is_optimum(fit)
   as_dense_fit(fit) %||%
     abort(
       "size",
@@ -203,6 +211,20 @@ required_dense_fit <- function(fit, purpose) {
       counted(max_columns),
       " columns."
     )
+}
+
+#' @rdname sgd_wide
+#' @export
+anova.sgd_wide <- function(object, ...) {
+  if (is.null(object$terms) && !any(vapply(list(...), inherits, NA, "sgd_fit"))) {
+    abort(
+      "size",
+      "Adding the columns of `x` one by one would take ",
+      counted(length(object$coefficients)),
+      " fits. Fit the smaller model that you have in mind, and call `anova(smaller, fit)`."
+    )
+  }
+  NextMethod()
 }
 
 #' @rdname sgd_wide

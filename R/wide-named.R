@@ -10,7 +10,7 @@ run_steps <- function(problem, plan, control) {
   lazily <- if (isTRUE(problem$design$lazy)) {
     call_on_problem(rust_lazy_procedure, problem, plan, control = control)
   }
-  if (is.null(lazily) && is_wide(problem$design)) {
+  if (is.null(lazily) && length(plan$start) > max_columns) {
     refuse_eager_method(length(plan$start))
   }
   lazily %||% call_on_problem(rust_procedure, problem, plan, control = control)
@@ -29,7 +29,7 @@ refuse_eager_method <- function(columns) {
   )
 }
 
-# Beyond the reach of a dense information there is no pilot fit, and no variance.
+# Without a dense information there is no pilot fit, and no variance.
 wide_named_fit <- function(procedure, problem, frame, names, start, control) {
   if (procedure$method$metric == "information") {
     refuse_eager_method(length(names))
@@ -67,7 +67,7 @@ wide_named_fit <- function(procedure, problem, frame, names, start, control) {
 }
 
 no_wide_variance <- paste(
-  "With over 10,000 columns a named method has no standard errors, and its distance from the",
+  "With so many columns a named method has no standard errors, and its distance from the",
   "optimum is unknown. `method = \"auto\"` gives both."
 )
 

@@ -6,6 +6,7 @@
 \alias{summary.sgd_wide}
 \alias{print.summary.sgd_wide}
 \alias{plot.sgd_wide}
+\alias{anova.sgd_wide}
 \alias{model.matrix.sgd_wide}
 \alias{predict.sgd_wide}
 \alias{vcov.sgd_wide}
@@ -34,6 +35,8 @@
   cluster = NULL,
   ...
 )
+
+\method{anova}{sgd_wide}(object, ...)
 
 \method{model.matrix}{sgd_wide}(object, data = NULL, ...)
 
@@ -91,7 +94,8 @@ vector, or a list of vectors, with an element for each row of the data or each f
 \value{
 As for any other fit. The table of \code{summary()} has the coefficients shown. It has all
 others too where they are at most 2,000, or, for a model-based variance, at most 10,000 with
-all but 2,000 in one term.
+all but 2,000 in one term. Its \code{cov.scaled}, \code{cov.unscaled} and \code{correlation} are those of
+the coefficients shown; \code{vcov()} has the others.
 }
 \description{
 A factor with 100,000 levels is an ordinary term of \code{\link[=sgd]{sgd()}}, and \code{\link[=sgd_xy]{sgd_xy()}} takes a sparse
@@ -103,6 +107,11 @@ those of any other fit. These methods differ in that they work on the coefficien
 \code{print()}, \code{summary()} and \code{plot()} leave out the terms of more than 50 columns, and all but the
 first 20 columns of a matrix. Name any others in \code{parm}. Up to 10,000 columns \code{vcov()} gives the
 whole matrix, at the cost of a dense fit. Beyond that it needs \code{parm}.
+
+A large factor needs treatment contrasts, or those of \code{\link[=contr.SAS]{contr.SAS()}}; others make dense columns.
+An ordered factor of more than 95 levels, for which \code{\link[=contr.poly]{contr.poly()}} fails, gets treatment
+contrasts. \code{anova()} of one fit to a sparse matrix would refit once for each column, and is
+refused; it still compares fits.
 }
 \section{Infinite effects}{
 
@@ -119,8 +128,9 @@ becomes the baseline. Degrees of freedom count all rows and levels, as in \code{
 With 200 or more rare columns, a step of \code{"explicit"}, \code{"implicit"}, \code{"asgd"} or \code{"ai-sgd"} costs
 only the row's entries, also with a ridge that treats those columns alike. With
 \code{sgd_control(standardize = FALSE)} so does one of \code{"adagrad"}, or of a last iterate with a lasso.
-The iterates are those of the dense matrix. Up to 10,000 columns every method runs, with its
-usual variance. Beyond that only these do, and they have no variance and no certificate.
+The iterates are those of the dense matrix. Up to 10,000 columns every method runs, and beyond
+that only these. The variance and the certificate take time that grows with the cube of the
+columns, so a fit has none beyond 10,000 columns of a formula, or 1,000 of a sparse matrix.
 }
 
 \examples{

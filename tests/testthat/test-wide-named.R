@@ -91,3 +91,19 @@ test_that("20,000 levels need no tuning, and the fit says that it has no varianc
     class = "sgd_error_diverged"
   )
 })
+
+test_that("beyond 1,000 sparse columns every first-order method runs without a pilot", {
+  skip_if_not_installed("Matrix")
+  x <- Matrix::rsparsematrix(20000, 1100, 0.01)
+  y <- as.vector(x %*% rnorm(1100)) + rnorm(20000)
+  best <- sgd_xy(x, y)
+  expect_refusal(anova(best), "anova\\(smaller, fit\\)", "sgd_error_size")
+  expect_identical(anova(sgd_xy(x[, -1], y), best)$Df[2], 1)
+  for (method in c("implicit", "asgd", "adagrad", "adam", "nesterov")) {
+    fit <- sgd_xy(x, y, method = method)
+    expect_lt(deviance(fit) - deviance(best), 0.2 * (best$null.deviance - deviance(best)))
+  }
+  expect_output(print(summary(fit)), "has no standard errors")
+  expect_refusal(vcov(fit), "\"auto\"", "sgd_error_no_variance")
+  expect_refusal(predict(fit, x[1:2, ], "terms", TRUE), "\"auto\"", "sgd_error_no_variance")
+})
