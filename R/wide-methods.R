@@ -42,8 +42,8 @@
 #' @param ... As for the same method of any other fit.
 #' @return As for any other fit. The table of `summary()` has the coefficients shown. It has all
 #'   others too where they are at most 2,000, or, for a model-based variance, at most 10,000 with
-#'   all but 2,000 in one term. Its `cov.scaled`, `cov.unscaled` and `correlation` are those of
-#'   the coefficients shown; `vcov()` has the others.
+#'   all but 2,000 in one term. Beyond 2,000 coefficients its `cov.scaled`, `cov.unscaled` and
+#'   `correlation` are those of the ones shown; `vcov()` has the others.
 #' @examples
 #' visits <- data.frame(person = gl(2000, 10), dose = runif(20000))
 #' visits$count <- rpois(20000, exp(1 + 0.5 * visits$dose + rnorm(2000, sd = 0.3)[visits$person]))
@@ -55,6 +55,8 @@ NULL
 
 most_shown_of_term <- 50
 most_shown_of_matrix <- 20
+# A summary inverts no more columns than these unless it is asked to.
+most_inverted <- 2000
 
 shown_columns <- function(fit) {
   assign <- fit$blueprint$assign
@@ -137,22 +139,39 @@ summary.sgd_wide <- function(
   summary$type <- type
   summary$df[3] <- length(object$coefficients)
   summary$abridged <- abridged_lines(object, shown)
-  summary$shown <- summary[c("coefficients", "aliased")]
+  summary$shown <- summary[c("coefficients", "aliased", "correlation")]
   if (is.null(parm) && is.null(object$procedure) && has_cheap_errors(object, type)) {
     summary$aliased <- is.na(object$coefficients)
     summary$coefficients <- whole_table(object, type, cluster, colnames(summary$coefficients))
+    if (length(object$coefficients) <= most_inverted) {
+      summary <- with_whole_covariance(summary, object, type, cluster)
+    }
   }
   `class<-`(summary, c("summary.sgd_wide", class(summary)))
 }
 
-# Whether the errors of all coefficients take no more than inverting a matrix of 2,000 columns.
+with_whole_covariance <- function(summary, fit, type, cluster) {
+  kept <- which(!is.na(fit$coefficients))
+  summary$cov.unscaled <- chosen_covariance(replace(fit, "dispersion", 1), kept, "model", NULL)
+  summary$cov.scaled <- if (type == "model") {
+    fit$dispersion * summary$cov.unscaled
+  } else {
+    chosen_covariance(fit, kept, type, cluster)
+  }
+  if (!is.null(summary$correlation)) {
+    summary$correlation <- summary$cov.scaled / tcrossprod(sqrt(diag(summary$cov.scaled)))
+  }
+  summary
+}
+
+# Whether the errors of all coefficients take no more than inverting a matrix of modest size.
 has_cheap_errors <- function(fit, type) {
   columns <- length(fit$coefficients)
   if (columns > max_columns || (is.null(fit$frame) && is.null(fit$unscaled))) {
     return(FALSE)
   }
   eliminated <- if (type == "model") max(tabulate(fit$blueprint$assign)) else 0
-  !is.null(fit$unscaled) || columns - eliminated <= 2000
+  !is.null(fit$unscaled) || columns - eliminated <= most_inverted
 }
 
 whole_table <- function(fit, type, cluster, labels) {

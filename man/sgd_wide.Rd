@@ -94,8 +94,8 @@ vector, or a list of vectors, with an element for each row of the data or each f
 \value{
 As for any other fit. The table of \code{summary()} has the coefficients shown. It has all
 others too where they are at most 2,000, or, for a model-based variance, at most 10,000 with
-all but 2,000 in one term. Its \code{cov.scaled}, \code{cov.unscaled} and \code{correlation} are those of
-the coefficients shown; \code{vcov()} has the others.
+all but 2,000 in one term. Beyond 2,000 coefficients its \code{cov.scaled}, \code{cov.unscaled} and
+\code{correlation} are those of the ones shown; \code{vcov()} has the others.
 }
 \description{
 A factor with 100,000 levels is an ordinary term of \code{\link[=sgd]{sgd()}}, and \code{\link[=sgd_xy]{sgd_xy()}} takes a sparse

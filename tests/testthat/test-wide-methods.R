@@ -38,6 +38,12 @@ test_that("print() and summary() abridge the large factor", {
     coef(summary(dense, cluster = ~b)),
     tolerance = 2e-3
   )
+  fields <- c("cov.scaled", "cov.unscaled", "correlation")
+  for (type in c("model", "robust")) {
+    whole <- summary(fit, type, correlation = TRUE)
+    expect_equal(whole[fields], summary(dense, type, correlation = TRUE)[fields], tolerance = 2e-3)
+    expect_no_match(capture.output(whole), "a17")
+  }
   robust <- coef(summary(fit, "robust", parm = some))
   expect_equal(robust, coef(summary(dense, "robust"))[some[1:4], ], tolerance = 2e-3)
 })
