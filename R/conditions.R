@@ -16,10 +16,14 @@ new_condition <- function(type, kind, parts) {
 
 # The user's call into the package, without its arguments, which may hold whole tables.
 entry_call <- function() {
+  call <- sys.call(entry_depth())
+  if (is.language(call[[1]])) call[1]
+}
+
+entry_depth <- function() {
   for (depth in seq_len(sys.nframe())) {
-    if (identical(environment(sys.function(depth)), environment(entry_call))) {
-      call <- sys.call(depth)
-      return(if (is.language(call[[1]])) call[1])
+    if (identical(environment(sys.function(depth)), environment(entry_depth))) {
+      return(depth)
     }
   }
 }

@@ -39,11 +39,18 @@ new_fit <- function(result, problem, frame, blueprint, control) {
     aliases = result$aliases,
     refined = result$refined,
     trace = list(steps = result$steps, path = result$path),
+    sums = problem$response$summary[c("used_rows", "weight_sum", "mean", "whole", "constant")],
+    failure_level = failure_level(frame),
     na.action = frame$na.action,
     contrasts = blueprint$codings,
     blueprint = blueprint,
     control = control
   )
+}
+
+# Of a factor response, the level that counts as 0.
+failure_level <- function(frame) {
+  if (frame$response > 0) levels(frame$variables[[frame$response]])[frame$first_response_code]
 }
 
 null_deviance <- function(result, problem, frame) {

@@ -52,7 +52,7 @@ plot.sgd_fit <- function(
     mar = c(4, 5, 3, 1.5),
     ...
   ))
-  on.exit(graphics::par(rev(before)))
+  on.exit(graphics::par(rev(before)), add = TRUE, after = FALSE)
   switch(
     which,
     rate = plot_rate(x, main),

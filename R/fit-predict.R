@@ -5,7 +5,8 @@
 #' columns, rows whose prediction depends on which of them was dropped give a warning.
 #'
 #' @param object A fit from [sgd()] or [sgd_xy()].
-#' @param newdata `NULL` for the fitted rows; a data frame; or, after `sgd_xy()`, a numeric matrix.
+#' @param newdata `NULL` for the fitted rows; a data frame or [another source][sgd_source]; or, after
+#'   `sgd_xy()`, a numeric matrix.
 #' @param type A string: `"link"`, `"response"`, or `"terms"` for each term's centred contribution
 #'   to the linear predictor.
 #' @param se.fit `TRUE` or `FALSE`: whether to give standard errors too.
@@ -14,6 +15,8 @@
 #' @param na.action A function or its name. By default an incomplete row's prediction is `NA`.
 #' @param offset `NULL`, or a numeric vector: the new rows' offset, after `sgd_xy()`.
 #' @param ... Must be empty.
+#' @param file `NULL`, or a string: the path of a Parquet file to write a chunk at a time, with the
+#'   column `fit` and perhaps `se.fit`. It is returned in place of the predictions.
 #' @return A named numeric vector, or a matrix for `"terms"`. With `se.fit`, a list of `fit`,
 #'   `se.fit` and `residual.scale`.
 #' @examples
@@ -29,7 +32,8 @@ predict.sgd_fit <- function(
   terms = NULL,
   na.action = na.pass,
   offset = NULL,
-  ...
+  ...,
+  file = NULL
 ) {
   check_no_dots(...)
   check_flag(se.fit, "se.fit")
@@ -41,6 +45,9 @@ predict.sgd_fit <- function(
   }
   type <- match_choice(type, c("link", "response", "terms"), "type")
   frame <- prediction_frame(object, newdata, offset, na.action, parent.frame())
+  if (!is.null(file)) {
+    return(write_predictions(object, frame, type, se.fit, dispersion, file))
+  }
   values <- if (type == "terms") {
     predict_terms(object, frame, terms, se.fit)
   } else {

@@ -142,6 +142,9 @@ certificate_line <- function(fit) {
   if (!is.null(fit$procedure)) {
     return(procedure_lines(fit))
   }
+  if (fit$outcome == "updated") {
+    return("Updated with new rows. There is no certificate without the earlier ones.")
+  }
   if (!fit$converged) {
     return(paste0("Not converged after ", fit$passes, " passes: ", shortfall(fit), "."))
   }

@@ -34,7 +34,13 @@ fit_data <- function(fit) {
 raw_frame <- function(fit) {
   frame <- fit$frame
   if (is.null(frame)) {
-    abort("stripped", "This needs the fitted rows, which `sgd_strip()` has removed.")
+    abort(
+      "stripped",
+      "This needs the fitted rows, which `sgd_strip()` or `sgd_update()` has removed."
+    )
+  }
+  if (!is.null(fit$source)) {
+    return(frame_read_again(fit))
   }
   borrowed <- frame$borrowed
   frame$variables[borrowed] <- .subset(fit_data(fit), names(frame$variables)[borrowed])

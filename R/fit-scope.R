@@ -127,15 +127,14 @@ with_private_scope <- function(fit, terms, arguments, masked, caller) {
   computed <- as.list(attr(terms, "variables"))[-c(1, 1 + fit$frame$borrowed)]
   expressions <- c(computed, masked[lengths(masked) > 0])
   environment(terms) <-
-    private_scope(fit$call, arguments, expressions, names(data), environment(terms), caller)
+    private_scope(fit$call, arguments, expressions, fit$columns, environment(terms), caller)
   functions <- model_functions(fit$family)
   named <- setdiff(
     intersect(names(functions), all.names(terms)),
-    c(names(data), names(environment(terms)))
+    c(fit$columns, names(environment(terms)))
   )
   list2env(functions[named], environment(terms))
   fit$terms <- terms
-  fit$columns <- names(data)
   fit$offset_expression <- masked$offset
   bind_call(fit, data)
 }

@@ -47,7 +47,7 @@ sgd_strip <- function(fit) {
   }
   entry <- paste0("sgd", if (is_path) "_path", if (is.null(fit$terms)) "_xy")
   fit$call <- portable_call(fit$call, entry)
-  fit$dropped <- naprint(fit$na.action)
+  fit$dropped <- fit$dropped %||% naprint(fit$na.action)
   fit[c("frame", "na.action", "folds")] <- NULL
   fit
 }

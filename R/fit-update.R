@@ -48,7 +48,7 @@ changed_call <- function(fit, formula_change, changes) {
 
 update_formula_fit <- function(fit, formula_change, changes, values, caller) {
   keeps_data <- !"data" %in% names(values)
-  if (keeps_data) {
+  if (keeps_data && (is.null(fit$source) || is.null(fit$frame))) {
     raw_frame(fit)
   }
   private <- environment(fit$terms)

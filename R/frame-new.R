@@ -25,12 +25,19 @@ new_formula_frame <- function(fit, newdata, offset) {
     abort("argument", "`offset` is for fits from `sgd_xy()`. Put its columns in `newdata`.")
   }
   terms <- fit$terms
-  data <- as_table(newdata, "newdata")
   # The response, and variables that enter no term, need not be there.
   expressions <- as.list(attr(terms, "predvars"))[-1]
   needed <- seq_along(expressions) %in% c(fit$blueprint$predictors, attr(terms, "offset"))
   expressions[!needed] <- list(NULL)
   named <- all.vars(as.call(c(quote(list), expressions, fit$offset_expression)))
+  source <- as_source(newdata)
+  data <- if (is.null(source)) {
+    as_table(newdata, "newdata")
+  } else {
+    # With no variable to read, any column gives the number of rows.
+    choose <- function(names) if (any(named %in% names)) intersect(named, names) else names[1]
+    held_for_this_call(read_source(source, choose, fit$control))
+  }
   absent <- named[named %in% fit$columns & !named %in% names(data)]
   if (length(absent) > 0) {
     abort("data", "`newdata` has no column ", listed(backticked(absent)), ".")

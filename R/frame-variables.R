@@ -26,6 +26,9 @@ evaluate_in_data <- function(expression, data, env, label) {
   if (is.null(expression)) {
     return(NULL)
   }
+  if (inherits(data, "sgd_spill")) {
+    return(evaluate_in_spill(expression, data, env, label))
+  }
   # bit64's arithmetic would round `x * 0.5`, and most functions would read the raw bits.
   for (name in intersect(all.vars(expression), names(data))) {
     if (inherits(.subset2(data, name), "integer64")) {

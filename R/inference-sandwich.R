@@ -34,9 +34,10 @@ outer_products <- function(scores, clusters, bread) {
 
 # With several ways of clustering, their crossings are taken off and added back in turn.
 clustered_variance <- function(fit, cluster, sandwich = sandwich_variance) {
+  # First, so that a source is read once, with these columns.
+  ways <- cluster_variables(fit, cluster)
   frame <- fit_frame(fit)
   problem <- fit_problem(fit, frame)
-  ways <- cluster_variables(fit, cluster)
   ways <- Map(
     cluster_numbers,
     ways,
@@ -72,7 +73,11 @@ cluster_variables <- function(fit, cluster) {
     }
     expressions <- as.list(attr(terms, "variables"))[-1]
     with_rows_advice(
-      evaluate_variables(expressions, fit_data(fit), environment(cluster))$values,
+      evaluate_variables(
+        expressions,
+        fit_table(fit, all.vars(cluster)),
+        environment(cluster)
+      )$values,
       "give `cluster` as a vector"
     )
   } else if (is.matrix(cluster)) {

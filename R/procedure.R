@@ -33,7 +33,8 @@ take_steps <- function(run, problem, control) {
       lasso = run$weights$lasso * scaling$factors,
       ridge = run$weights$ridge * scaling$factors^2,
       typical_predictor = problem$response$typical$predictor,
-      bytes = 2^25 + sum(sizes)
+      bytes = 2^25 +
+        if (is.null(cache$held)) sum(sizes) else max(min(sum(sizes), 2^28), sum(sizes) / 16)
     )
   )
   result <- run_steps(problem, plan, control)

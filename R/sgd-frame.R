@@ -23,9 +23,7 @@ fit_to_frame <- function(
   frame <- prepared$frame
   parts <- prepared$parts
   attempt <- function(trusted) {
-    used <- survey_rows(frame, modelled_variables(frame, parts), policy, control, trusted)
-    check_has_rows(used)
-    used$first_response_code <- match(TRUE, unlist(used$present[used$response]))
+    used <- surveyed_frame(frame, parts, policy, control, trusted)
     blueprint <- if (is.null(parts$column_names)) {
       formula_blueprint(parts, used, contrasts)
     } else {
@@ -62,6 +60,13 @@ fit_to_frame <- function(
   warn_about_fit(fit, run$result, run$problem$response)
   warn_about_infinite(fit)
   fit
+}
+
+surveyed_frame <- function(frame, parts, policy, control, trusted = integer()) {
+  used <- survey_rows(frame, modelled_variables(frame, parts), policy, control, trusted)
+  check_has_rows(used)
+  used$first_response_code <- match(TRUE, unlist(used$present[used$response]))
+  used
 }
 
 trusted_variables <- function(frame, parts) {

@@ -30,6 +30,7 @@
 #'   [model_moments()].
 #' @param data A data frame (a tibble or a data.table too), a list or an environment. Its columns
 #'   may be numeric, logical, factors, text, matrices, dates, times, `integer64` or labelled.
+#'   Or [files, a query or chunks][sgd_source].
 #' @param model A [family] object or function, your own included, or a string: `"gaussian"` (or
 #'   `"lm"`), `"binomial"` (or `"logistic"`), `"poisson"`, `"gamma"` (with the log link), or the
 #'   name of another family of `glm()`. Beyond those: `"negbin"`, [`"multinomial"`][sgd_multinomial],
@@ -94,14 +95,22 @@ sgd <- function(
   if (missing(formula)) {
     abort("argument", "`formula` is missing.")
   }
-  given_data <- if (!missing(data) && !is.null(data)) detached_table(as_table(data, "data"))
-  terms <- model_terms(formula, given_data, caller, isTRUE(kind_of(family)$one_sided))
   masked <- list(
     weights = if (!missing(weights)) substitute(weights),
     offset = if (!missing(offset)) substitute(offset),
     subset = if (!missing(subset)) substitute(subset)
   )
   call <- match.call()
+  terms_of <- function(data) model_terms(formula, data, caller, isTRUE(kind_of(family)$one_sided))
+  source <- if (!missing(data)) as_source(data)
+  if (is.null(source)) {
+    given_data <- if (!missing(data) && !is.null(data)) detached_table(as_table(data, "data"))
+    terms <- terms_of(given_data)
+  } else {
+    read <- read_for_formula(source, terms_of, masked, family, control)
+    given_data <- read$table
+    terms <- read$terms
+  }
   if (!missing(data) && is.environment(data)) {
     environment(terms) <- data
   }
@@ -112,20 +121,12 @@ sgd <- function(
   }
   action <- if (missing(na.action)) getOption("na.action", "na.omit") else na.action
 
-  expressions <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[-1]
-  frame <- formula_frame(terms, expressions, given_data, masked[c("weights", "offset")])
-  terms <- with_predvars(terms, frame$variables)
-  frame <- apply_subset(
-    frame,
-    evaluate_in_data(masked$subset, given_data, environment(terms), "`subset`")
-  )
   policy <- na_policy(action, caller)
-  if (is.function(policy)) {
-    frame <- apply_own_action(frame, policy, terms)
-  }
+  selected <- selected_frame(terms, given_data, masked, policy)
+  terms <- selected$terms
   parts <- if (attr(terms, "response") == 0) listed_parts(terms) else formula_parts(terms)
   fit <- fit_to_frame(
-    frame,
+    selected$frame,
     parts,
     contrasts,
     family,
@@ -136,9 +137,13 @@ sgd <- function(
     given_data
   )
 
+  if (!is.null(source)) {
+    fit <- without_rows(fit, given_data, masked, policy)
+  }
+  fit$columns <- attr(given_data, "all_names") %||% names(given_data)
   fit$call <- portable_call(call, "sgd", masked)
   arguments <- list(
-    data = given_data,
+    data = source %||% given_data,
     model = if (is.list(model)) fit$family else model,
     method = method,
     na.action = action,
@@ -149,6 +154,21 @@ sgd <- function(
     control = control
   )
   `class<-`(with_private_scope(fit, terms, arguments, masked, caller), c(fit$subclass, "sgd_fit"))
+}
+
+# The formula's variables on the rows of `subset`, and its terms with what they learnt there.
+selected_frame <- function(terms, data, masked, policy) {
+  expressions <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[-1]
+  frame <- formula_frame(terms, expressions, data, masked[c("weights", "offset")])
+  terms <- with_predvars(terms, frame$variables)
+  frame <- apply_subset(
+    frame,
+    evaluate_in_data(masked$subset, data, environment(terms), "`subset`")
+  )
+  list(
+    frame = if (is.function(policy)) apply_own_action(frame, policy, terms) else frame,
+    terms = terms
+  )
 }
 
 # Of an argument that came through a wrapper's `...`, only its promise knows where it was written.

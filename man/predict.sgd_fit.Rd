@@ -13,13 +13,15 @@
   terms = NULL,
   na.action = na.pass,
   offset = NULL,
-  ...
+  ...,
+  file = NULL
 )
 }
 \arguments{
 \item{object}{A fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}.}
 
-\item{newdata}{\code{NULL} for the fitted rows; a data frame; or, after \code{sgd_xy()}, a numeric matrix.}
+\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or, after
+\code{sgd_xy()}, a numeric matrix.}
 
 \item{type}{A string: \code{"link"}, \code{"response"}, or \code{"terms"} for each term's centred contribution
 to the linear predictor.}
@@ -35,6 +37,9 @@ to the linear predictor.}
 \item{offset}{\code{NULL}, or a numeric vector: the new rows' offset, after \code{sgd_xy()}.}
 
 \item{...}{Must be empty.}
+
+\item{file}{\code{NULL}, or a string: the path of a Parquet file to write a chunk at a time, with the
+column \code{fit} and perhaps \code{se.fit}. It is returned in place of the predictions.}
 }
 \value{
 A named numeric vector, or a matrix for \code{"terms"}. With \code{se.fit}, a list of \code{fit},

@@ -74,7 +74,8 @@ distant a start, it begins at its pilot fit.}
 \code{\link[=model_moments]{model_moments()}}.}
 
 \item{data}{A data frame (a tibble or a data.table too), a list or an environment. Its columns
-may be numeric, logical, factors, text, matrices, dates, times, \code{integer64} or labelled.}
+may be numeric, logical, factors, text, matrices, dates, times, \code{integer64} or labelled.
+Or \link[=sgd_source]{files, a query or chunks}.}
 
 \item{subset}{A logical vector, or numbers or names of rows. It is looked for in \code{data} first.}
 

@@ -54,7 +54,8 @@ sgd_path_xy(
 \code{\link[=model_moments]{model_moments()}}.}
 
 \item{data}{A data frame (a tibble or a data.table too), a list or an environment. Its columns
-may be numeric, logical, factors, text, matrices, dates, times, \code{integer64} or labelled.}
+may be numeric, logical, factors, text, matrices, dates, times, \code{integer64} or labelled.
+Or \link[=sgd_source]{files, a query or chunks}.}
 
 \item{model}{A \link{family} object or function, your own included, or a string: \code{"gaussian"} (or
 \code{"lm"}), \code{"binomial"} (or \code{"logistic"}), \code{"poisson"}, \code{"gamma"} (with the log link), or the

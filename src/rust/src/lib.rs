@@ -13,6 +13,7 @@ mod outputs;
 mod penalized;
 mod procedure;
 mod simulation;
+mod spill;
 mod wide;
 
 use extendr_api::prelude::*;
@@ -210,6 +211,7 @@ extendr_module! {
     use models;
     use penalized;
     use simulation;
+    use spill;
     use wide;
     fn rust_cores;
     fn rust_survey;

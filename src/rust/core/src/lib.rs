@@ -8,6 +8,7 @@ pub mod approx;
 pub mod data;
 pub mod design;
 mod error;
+pub mod fingerprint;
 pub mod fit;
 pub mod inference;
 mod kernels;

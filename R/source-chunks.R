@@ -1,0 +1,46 @@
+#' @rdname sgd_source
+#' @export
+data_chunks <- function(reader) {
+  if (!is.function(reader) || length(formals(reader)) == 0) {
+    refuse_argument("reader", "a function of `reset`", reader)
+  }
+  new_source("chunks", "the chunks", reader = reader)
+}
+
+open_chunks <- function(source) {
+  count <- 0
+  next_chunk <- function() {
+    repeat {
+      chunk <- source$reader(FALSE)
+      count <<- count + 1
+      if (!is.null(chunk) && !is.data.frame(chunk)) {
+        abort(
+          "source",
+          "`reader` must return a data frame or NULL, but chunk ",
+          count,
+          " is ",
+          described(chunk),
+          "."
+        )
+      }
+      if (is.null(chunk) || nrow(chunk) > 0) {
+        return(chunk)
+      }
+    }
+  }
+  source$reader(TRUE)
+  chunk <- next_chunk()
+  if (is.null(chunk)) {
+    abort(
+      "source",
+      "`reader` gives no rows. If it has been read before, `reader(TRUE)` must rewind it."
+    )
+  }
+  read <- function(columns, add) {
+    while (!is.null(chunk)) {
+      add_chunk(chunk, columns, add, paste("Chunk", count))
+      chunk <<- next_chunk()
+    }
+  }
+  list(names = names(chunk), read = read)
+}

@@ -1,0 +1,226 @@
+# Columns that arrive in pieces, written to temporary files and then mapped as ordinary vectors.
+
+spill_chunk_rows <- 2^18
+most_spilled_levels <- 1e7
+
+spill_chunks <- function(count) {
+  firsts <- (seq_len(ceiling(count / spill_chunk_rows)) - 1) * spill_chunk_rows + 1
+  lapply(firsts, function(first) first:min(first + spill_chunk_rows - 1, count))
+}
+
+# `add()` returns the column's rows so far. A matrix can be added only where `height`, the number of
+# all rows, is known.
+new_spill <- function(names, height = NULL) {
+  folder <- tempfile("sgd")
+  dir.create(folder)
+  columns <- lapply(seq_along(names), function(j) {
+    list2env(
+      list(name = names[j], path = file.path(folder, j), rows = 0, height = height),
+      parent = emptyenv()
+    )
+  })
+  by_name <- list2env(`names<-`(columns, names))
+  list(
+    add = function(name, values) add_piece(by_name[[name]], values),
+    finish = function(trim) mapped_table(columns, trim),
+    # A file that is mapped loses its name here, and its space once R lets go of it.
+    discard = function() unlink(folder, recursive = TRUE)
+  )
+}
+
+piece_kind <- function(values, column) {
+  usable <- is.atomic(values) && !is.complex(values) && !is.raw(values)
+  if (!usable || (!is.null(dim(values)) && is.null(column$height))) {
+    abort(
+      "data",
+      "Column ",
+      backticked(column$name),
+      " must hold numbers, logicals, text, factors or dates, not ",
+      described(values),
+      "."
+    )
+  }
+  variable_kind(values)
+}
+
+add_piece <- function(column, values) {
+  if (inherits(values, "integer64")) {
+    values <- plain_numbers(values)
+  }
+  count <- NROW(values)
+  if (column$rows + count > .Machine$integer.max) {
+    abort("size", "The source has more than 2,147,483,647 rows, which is the limit.")
+  }
+  kind <- piece_kind(values, column)
+  if (
+    !identical(kind, column$kind) &&
+      !isFALSE(is.na(values[1])) &&
+      all(is.na(values)) &&
+      !is.matrix(values)
+  ) {
+    # Missing values say nothing of the type.
+    if (!is.null(column$kind)) write_missing(column, column$rows, count)
+  } else {
+    if (is.null(column$kind)) {
+      begin_column(column, values, kind)
+    } else if (kind != column$kind) {
+      abort(
+        "source",
+        "Column ",
+        backticked(column$name),
+        " is ",
+        sub("a factor", "text", column$kind),
+        " at first, but ",
+        sub("a factor", "text", kind),
+        " from row ",
+        counted(column$rows + 1),
+        "."
+      )
+    }
+    write_piece(column, if (kind == "a factor") level_codes(column, values) else values)
+  }
+  column$rows <- column$rows + count
+}
+
+begin_column <- function(column, values, kind) {
+  column$kind <- kind
+  column$like <- if (kind == "a factor") integer() else vector(typeof(values))
+  kept <- attributes(values)
+  column$attributes <- kept[setdiff(names(kept), c("names", "dim", "dimnames", "levels"))]
+  column$width <- if (is.matrix(values)) ncol(values)
+  column$labels <- colnames(values)
+  write_missing(column, 0, column$rows)
+}
+
+write_values <- function(column, skip, values) {
+  complaint <- rust_write_at(column$path, skip, values)
+  if (!is.null(complaint)) {
+    abort(
+      "size",
+      "Can't write the source's columns to ",
+      quoted(tempdir()),
+      ": ",
+      complaint,
+      ". Start R with TMPDIR set to a folder that has room for them."
+    )
+  }
+}
+
+write_missing <- function(column, skip, count) {
+  for (rows in spill_chunks(count)) {
+    write_values(column, skip + rows[1] - 1, column$like[rep(NA_integer_, length(rows))])
+  }
+}
+
+write_piece <- function(column, values) {
+  if (is.double(values) && !is.double(column$like)) {
+    widen_to_doubles(column)
+  }
+  if (typeof(values) != typeof(column$like)) {
+    storage.mode(values) <- typeof(column$like)
+  }
+  if (is.null(column$width)) {
+    return(write_values(column, column$rows, values))
+  }
+  for (j in seq_len(column$width)) {
+    write_values(
+      column,
+      (j - 1) * column$height + column$rows,
+      .subset(values, (j - 1) * nrow(values) + seq_len(nrow(values)))
+    )
+  }
+}
+
+widen_to_doubles <- function(column) {
+  narrow <- column$path
+  input <- file(narrow, "rb")
+  on.exit({
+    close(input)
+    unlink(narrow)
+  })
+  column$path <- paste0(narrow, "-wide")
+  column$like <- double()
+  for (rows in spill_chunks(file.size(narrow) / 4)) {
+    write_values(column, rows[1] - 1, as.double(readBin(input, "integer", length(rows))))
+  }
+}
+
+# Codes count the levels in the order in which they came.
+level_codes <- function(column, values) {
+  if (is.factor(values)) {
+    column$orders <- unique(c(column$orders, list(levels(values))))
+  } else {
+    values <- as_codes(unclass(values))
+    column$is_text <- TRUE
+  }
+  labels <- enc2utf8(levels(values))
+  column$levels <- c(column$levels, setdiff(labels, c(column$levels, NA)))
+  if (length(column$levels) > most_spilled_levels) {
+    abort(
+      "size",
+      "Column ",
+      backticked(column$name),
+      " has over ",
+      counted(most_spilled_levels),
+      " different texts, which is the limit."
+    )
+  }
+  match(labels, column$levels)[unclass(values)]
+}
+
+# A factor keeps the order of its levels if one piece has them all, and no other disagrees.
+settled_levels <- function(column) {
+  orders <- if (is.null(column$is_text)) column$orders
+  longest <- unlist(orders[which.max(lengths(orders))])
+  agrees <- function(order) isFALSE(is.unsorted(match(order, longest)))
+  if (setequal(longest, column$levels) && all(vapply(orders, agrees, NA))) {
+    longest
+  } else {
+    sort(column$levels)
+  }
+}
+
+mapped_column <- function(column) {
+  if (is.null(column$kind)) {
+    begin_column(column, NA, "logical")
+  }
+  attributes <- column$attributes
+  codes <- NULL
+  if (column$kind == "a factor") {
+    levels <- as.character(settled_levels(column))
+    codes <- if (!identical(levels, column$levels)) match(column$levels, levels)
+    class <- c(intersect(attributes$class, "ordered"), "factor")
+    contrasts <- if (length(column$orders) == 1) attributes["contrasts" == names(attributes)]
+    attributes <- c(list(levels = levels, class = class), contrasts)
+  }
+  if (!is.null(column$width)) {
+    attributes <- c(
+      list(dim = as.integer(c(column$rows, column$width)), dimnames = list(NULL, column$labels)),
+      attributes
+    )
+  }
+  list(path = column$path, like = column$like, attributes = attributes, codes = codes)
+}
+
+# `text` names the factors that came as text.
+mapped_table <- function(columns, trim) {
+  rows <- as.integer(columns[[1]]$rows)
+  if (rows == 0) {
+    abort("data", "There are no rows to fit: the source is empty.")
+  }
+  stopifnot(vapply(columns, function(column) column$rows == rows, NA))
+  vectors <- rust_map_columns(lapply(columns, mapped_column), trim)
+  if (is.character(vectors)) {
+    abort("size", "Can't map the source's columns into memory: ", vectors, ".")
+  }
+  names <- vapply(columns, function(column) column$name, "")
+  text <- names[vapply(columns, function(column) isTRUE(column$is_text), NA)]
+  structure(
+    vectors,
+    names = names,
+    row.names = .set_row_names(rows),
+    class = c("sgd_spill", "data.frame"),
+    text = text,
+    trim = trim
+  )
+}

@@ -1,0 +1,118 @@
+test_that("every model gives from chunks what it gives from the data frame", {
+  skip_if_not_installed("survival")
+  table <- survival_table(500)
+  table <- table[order(table$binary, table$site, decreasing = TRUE), ]
+  table$x[c(3, 400)] <- NA
+  score <- function(theta, data) data$positive - theta
+  cases <- list(
+    list(binary ~ x + g * site, "binomial"),
+    list(cbind(count, w) ~ . - id, "quasibinomial"),
+    list(count ~ poly(z, 2) + offset(log(w)), "negbin"),
+    list(site ~ x + factor(w), "multinomial"),
+    list(Surv(start, stop, event) ~ x + strata(site), "cox"),
+    list(positive ~ I(z - mean(z)) + cut(z, 3), "quantile"),
+    list(positive ~ nchar(site) + x, "huber"),
+    list(~positive, model_custom(score, 0))
+  )
+  for (case in cases) {
+    fit_to <- function(data) {
+      sgd(case[[1]], data, case[[2]], weights = w, subset = id > 3, na.action = na.exclude)
+    }
+    fit <- fit_to(chunked(table, 70))
+    expected <- fit_to(`row.names<-`(table, NULL))
+    expect_same_fit(fit, expected)
+    expect_equal(vcov(fit, cluster = ~id), vcov(expected, cluster = ~id), tolerance = 1e-6)
+    expect_equal(residuals(fit), residuals(expected), tolerance = 1e-6)
+  }
+  expect_length(spill_folders(), 0)
+})
+
+test_that("named methods, penalties, updates and predictions take chunks", {
+  table <- mixed_table(600)
+  source <- chunked(table)
+  stepped <- function(data) withr::with_seed(1, sgd(binary ~ x + g, data, "binomial", "ai-sgd"))
+  expect_identical(coef(stepped(source)), coef(stepped(table)))
+  expect_equal(coef(sgd_path(count ~ x + g, source)), coef(sgd_path(count ~ x + g, table)))
+  fit <- sgd(count ~ x, source, "poisson")
+  expected <- sgd(count ~ x + g, table, "poisson")
+  expect_same_fit(update(fit, . ~ . + g), expected)
+  expect_equal(anova(update(fit, . ~ . + g)), anova(expected))
+  expect_equal(predict(expected, source, se.fit = TRUE), predict(expected, table, se.fit = TRUE))
+  expect_equal(predict(sgd_strip(fit), table), predict(fit))
+  expect_presentable(fit, "[Dd]eviance")
+})
+
+test_that("a column's type and levels do not depend on how its rows are cut", {
+  table <- transform(mixed_table(300), x = c(rep(1, 100), x[-(1:100)]), z = replace(z, 1:200, NA))
+  chunks <- chunks_of(table, 100)
+  chunks[[1]] <- transform(chunks[[1]], x = as.integer(x), z = NA, g = factor(g, rev(levels(g))))
+  chunks[[2]] <- transform(chunks[[2]], z = NA_character_, w = as.double(w))
+  source <- data_chunks(reader_of(append(chunks, list(table[0, ], data.frame()), 1)))
+  expect_same_fit(sgd(count ~ x + g + w, source), sgd(count ~ x + g + w, table))
+  expect_same_fit(sgd(count ~ z, source), sgd(count ~ z, table))
+
+  table$rank <- ordered(table$w, 3:1)
+  table$day <- as.Date("2020-01-01") + table$id
+  expect_same_fit(sgd(count ~ rank + day, chunked(table)), sgd(count ~ rank + day, table))
+})
+
+test_that("terms on many rows, computed a chunk at a time, mean what they mean on all", {
+  table <- mixed_table(3e5)
+  table <- transform(table[order(table$x), ], text = as.character(g))
+  formula <- I(count > 5) ~ poly(x, 3) +
+    scale(z) +
+    splines::ns(log(id), df = 3) +
+    factor(w) +
+    I(text %in% c("a", "c")) +
+    I(positive - mean(positive)) +
+    splines::bs(positive^2, knots = 2, degree = 2)
+  fit <- sgd(formula, chunked(table, 7e4), subset = text != "b")
+  expected <- sgd(formula, table, subset = text != "b")
+  expect_same_fit(fit, expected)
+  expect_equal(predict(fit, table[1:9, ]), predict(expected, table[1:9, ]))
+  expect_equal(vcov(fit, "robust"), vcov(expected, "robust"), tolerance = 1e-6)
+})
+
+test_that("a fit holds no rows, and notices when its source has other ones", {
+  table <- mixed_table(5000)
+  path <- withr::local_tempfile()
+  saveRDS(table, path)
+  done <- FALSE
+  reader <- function(reset) {
+    was_done <- done
+    done <<- !reset
+    if (!reset && !was_done) readRDS(path)
+  }
+  fit <- sgd(log(positive) ~ I(x^2) + g, data_chunks(reader))
+  expect_lt(object.size(fit$frame), 3000)
+  robust <- vcov(fit, "robust")
+  saveRDS(table[5000:1, ], path)
+  expect_equal(vcov(fit, "robust"), robust)
+  saveRDS(transform(table, x = x[c(2, 1, 3:5000)]), path)
+  expect_refusal(residuals(fit), "have changed", "sgd_error_changed")
+  unlink(path)
+  expect_refusal(suppressWarnings(residuals(fit)), "needs the fitted rows", "sgd_error_changed")
+})
+
+test_that("a reader that cannot rewind gets the whole fit, once", {
+  reader <- reader_of(chunks_of(mtcars, 8))
+  once <- data_chunks(function(reset) if (!reset) reader(FALSE))
+  fit <- sgd(mpg ~ wt, once)
+  expect_same_fit(fit, sgd(mpg ~ wt, mtcars))
+  expect_refusal(residuals(fit), "must rewind")
+})
+
+test_that("a source that goes wrong is an error, and leaves no file", {
+  fit_with <- function(third) {
+    sgd(mpg ~ wt, data_chunks(reader_of(replace(chunks_of(mtcars, 8), 3, list(third)))))
+  }
+  expect_refusal(fit_with(mtcars["mpg"]), "Chunk 3 has no column `wt`")
+  expect_refusal(
+    fit_with(data.frame(mpg = 1, wt = "heavy")),
+    "`wt` is numeric at first, but text from row 17"
+  )
+  expect_refusal(fit_with(1:3), "must return a data frame")
+  expect_refusal(sgd(mpg ~ weight, chunked(mtcars)), "no column `weight`.*`cyl`")
+  expect_refusal(sgd(mpg ~ wt, data_chunks(function(reset) stop("100% gone"))), "100% gone")
+  expect_length(spill_folders(), 0)
+})
