@@ -82,11 +82,21 @@ check_probs <- function(probs) {
 # The values, and what messages call them.
 quantile_source <- function(x, column) {
   label <- "`x`"
-  if (is.data.frame(x)) {
-    column <- column %||% if (length(x) == 1) names(x)
-    if (!is_string(column) || !column %in% names(x)) {
-      refuse_argument("column", paste("one of", listed(quoted(names(x)))), column)
+  choose <- function(names) {
+    chosen <- column %||% if (length(names) == 1) names
+    if (!is_string(chosen) || !chosen %in% names) {
+      refuse_argument("column", paste("one of", listed(quoted(names))), column)
     }
+    chosen
+  }
+  source <- if (!is.character(x) || any(file.exists(utils::head(x, 1)), !is.null(column))) {
+    as_source(x)
+  }
+  if (!is.null(source)) {
+    x <- held_for_this_call(read_source(source, choose, sgd_control(), scattered = TRUE))
+  }
+  if (is.data.frame(x)) {
+    column <- choose(names(x))
     label <- paste("Column", backticked(column))
     x <- x[[column]]
   } else if (!is.null(column)) {

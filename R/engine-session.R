@@ -78,6 +78,7 @@ pass_on_interrupt <- function() {
 new_progress <- function(rows, delay = 1, unit = "rows") {
   began <- proc.time()[[3]]
   width <- 0
+  first <- NULL
   draw <- function(text, end = "") {
     width <<- max(width, nchar(text))
     cat("\r", formatC(text, width = -width), end, sep = "", file = stderr())
@@ -100,7 +101,13 @@ new_progress <- function(rows, delay = 1, unit = "rows") {
       } else {
         sprintf("%.0f%% of %s", min(100, 100 * done / rows), counted(rows))
       }
-      draw(sprintf("%s: %s %s, %.0f s so far", stage, extent, unit, seconds))
+      # The pace is that since this pass was first seen.
+      if (!identical(first$pass, pass) || done < first$done) {
+        first <<- list(pass = pass, done = done, seconds = seconds)
+      }
+      left <- (rows - done) * (seconds - first$seconds) / (done - first$done)
+      left <- if (is.finite(left) && left >= 0) sprintf(", %.0f s left in it", left) else ""
+      draw(sprintf("%s: %s %s, %.0f s so far%s", stage, extent, unit, seconds, left))
     },
     clear = function() if (width > 0) draw("", end = "\r")
   )

@@ -27,7 +27,7 @@ take_steps <- function(run, problem, control) {
       order = run$order,
       passes = run$passes,
       guarded = run$untuned,
-      seed = if (run$order != "cyclic") sum(floor(runif(2) * 2^26) * c(1, 2^26)),
+      seed = if (run$order != "cyclic") core_seed(),
       start = replace(numeric(length(used)), used, to_scaled(scaling, run$start)),
       prior = if (run$untuned) default_prior(run$method, run$setting) else 1,
       lasso = run$weights$lasso * scaling$factors,

@@ -1,7 +1,7 @@
 # Parquet files and arrow's own objects.
 
 # Columns are decoded so many values at a time, however large a file's row groups are.
-decoded_values <- 4e6
+decoded_values <- 2.2e6
 
 open_parquet <- function(source) {
   need_packages("arrow", "Parquet files")

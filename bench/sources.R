@@ -9,7 +9,7 @@
 arguments <- commandArgs(trailingOnly = TRUE)
 folder <- arguments[1]
 rows <- as.numeric(c(arguments[-1], 1e7)[1])
-chosen <- if (length(arguments) > 2) arguments[-(1:2)] else c("ours", "biglm")
+chosen <- if (length(arguments) > 2) arguments[-(1:2)] else c("ours", "biglm", "fastglm")
 
 # Given its outcome, a row is normal, which makes the model logistic.
 write_files <- function(folder, files) {
@@ -32,12 +32,17 @@ run <- function(who, folder) {
     at <<- if (reset) 0 else at + 1
     if (at %in% seq_along(files)) as.data.frame(arrow::read_parquet(files[at]))
   }
+  matrices <- function(k) {
+    chunk <- arrow::read_parquet(files[k])
+    list(X = stats::model.matrix(formula, chunk), y = as.double(chunk$y))
+  }
   lapply(c("arrow", if (who == "ours") "implicitsgd" else who), loadNamespace)
   seconds <- system.time({
     fit <- switch(
       who,
       ours = implicitsgd::sgd(formula, folder, "binomial"),
-      biglm = biglm::bigglm(formula, reader, family = stats::binomial(), maxit = 20)
+      biglm = biglm::bigglm(formula, reader, family = stats::binomial(), maxit = 20),
+      fastglm = fastglm::fastglm_streaming(matrices, length(files), stats::binomial())
     )
   })[[3]]
   peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
@@ -45,7 +50,7 @@ run <- function(who, folder) {
     seconds = seconds,
     megabytes = as.numeric(gsub("\\D", "", peak)) / 1024,
     coef = stats::coef(fit),
-    se = sqrt(diag(stats::vcov(fit)))
+    se = if (who == "fastglm") fit$se else sqrt(diag(stats::vcov(fit)))
   )
 }
 

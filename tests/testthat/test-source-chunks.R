@@ -33,6 +33,8 @@ test_that("named methods, penalties, updates and predictions take chunks", {
   stepped <- function(data) withr::with_seed(1, sgd(binary ~ x + g, data, "binomial", "ai-sgd"))
   expect_identical(coef(stepped(source)), coef(stepped(table)))
   expect_equal(coef(sgd_path(count ~ x + g, source)), coef(sgd_path(count ~ x + g, table)))
+  median_of <- function(data) withr::with_seed(1, coef(sgd_quantile(data, 0.5, column = "z")))
+  expect_identical(median_of(source), median_of(table))
   fit <- sgd(count ~ x, source, "poisson")
   expected <- sgd(count ~ x + g, table, "poisson")
   expect_same_fit(update(fit, . ~ . + g), expected)

@@ -111,7 +111,7 @@ mod resident {
 
     use memmap2::{MmapMut, UncheckedAdvice};
 
-    const MOST_BYTES: usize = 96 << 20;
+    const MOST_BYTES: usize = 64 << 20;
     const INTERVAL: Duration = Duration::from_millis(3);
 
     pub fn release(map: &MmapMut) {
