@@ -1,6 +1,7 @@
 //! Chooses how each subproblem is solved, from counts of work and never from a clock.
 
 use super::classes::class_cost;
+use super::column::total;
 use super::cross::{coupled_cost, gram_cost};
 use super::gram::Gram;
 use super::iterative::{Effort, Implied, Iteration};
@@ -20,6 +21,8 @@ const STALE_RATIO: f64 = 1.6;
 /// Or once the curvature has changed by this factor in a quarter of the rows that are to spare.
 const STALE_ROW_RATIO: f64 = 2.0;
 const STALE_RIDGE: f64 = 1.35;
+/// A ridge is firm from this share of the curvature on.
+const FIRM_RIDGE: f64 = 0.05;
 
 pub struct Planner {
     gram: Option<Gram>,
@@ -105,17 +108,22 @@ impl Planner {
         }
     }
 
-    /// `active` members have a coefficient and a threshold.
-    fn wants_matrix(&self, at: &Implied, active: usize) -> bool {
+    fn wants_matrix(&self, problem: &Subproblem, at: &Implied) -> bool {
+        let is_active = |&k: &usize| problem.start[k] != 0.0 && problem.lasso[k] > 0.0;
+        let active = (0..problem.size()).filter(is_active).count();
+        // An elastic net's firm ridge keeps the products few, and soon outdates a changing factor.
+        let is_firm = active > 0
+            && !self.is_quadratic
+            && total(&problem.ridge) >= FIRM_RIDGE * total(&problem.diagonal);
         let (columns, rows) = (at.set.columns(), at.rows.weights.len());
         let (size, active) = (columns.len() as f64, active as f64);
         let making = making_cost(at) + (0.5 * (size + active)).powi(3) / 16.0;
         let made = self.gram.as_ref().map_or(0, |gram| gram.first_diagonal().len()) as f64;
         let renewals = if self.is_quadratic { 1.0 } else { 3.0 + self.lambdas_left / 8.0 };
-        let exact =
-            making * (renewals - (made / size).powi(2)) + self.lambdas_left * 8.0 * size * size;
+        let upkeep = if is_firm { 100.0 + active / 48.0 } else { 8.0 } * size * size;
+        let exact = making * (renewals - (made / size).powi(2)) + self.lambdas_left * upkeep;
         // Random columns need more products as they come to number as many as the rows.
-        let crowding = (active / rows as f64).min(0.6).sqrt();
+        let crowding = if is_firm { 0.0 } else { (active / rows as f64).min(0.6).sqrt() };
         let expected = EASY_PRODUCTS * (1.0 + crowding) / (1.0 - crowding);
         let each = self.products[0].max(self.products[1]).max(expected);
         let iterative = (self.lambdas_left + 2.0) * each * 2.0 * (cost_of(columns) + rows as f64);
@@ -129,9 +137,7 @@ impl Planner {
         mut effort: Effort,
         workers: &Workers,
     ) -> Result<Step> {
-        let active =
-            (0..problem.size()).filter(|&k| problem.start[k] != 0.0 && problem.lasso[k] > 0.0);
-        if !self.wants_matrix(at, active.count()) {
+        if !self.wants_matrix(problem, at) {
             self.forget();
             effort.most_products = MOST_PRODUCTS;
             let mut iteration = Iteration::new(problem, at, effort, workers);

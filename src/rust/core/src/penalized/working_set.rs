@@ -144,7 +144,7 @@ impl<'a> WorkingSet<'a> {
             return self.sorted_trip(chosen, coefficients, with_moments, change, workers);
         }
         let mut order: Vec<usize> = (0..chosen.len()).collect();
-        order.sort_by_key(|&at| self.columns[chosen[at]].class);
+        order.sort_by_cached_key(|&at| self.columns[chosen[at]].class);
         let (chosen, coefficients): (Vec<_>, Vec<_>) =
             order.iter().map(|&at| (chosen[at], coefficients[at])).unzip();
         let found = self.sorted_trip(&chosen, &coefficients, with_moments, change, workers)?;
