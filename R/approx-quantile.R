@@ -20,11 +20,11 @@
 #' `gamma1` above half the reciprocal of the density at the quantile; an estimate that ends far from
 #' the sample quantile raises `sgd_warning_not_converged`.
 #'
-#' @param x A numeric vector, or a data frame.
+#' @param x A numeric vector, a data frame, or [another source][sgd_source].
 #' @param probs A numeric vector of up to 2,000 probabilities, strictly between 0 and 1.
 #' @param method A string: `"proximal"` or `"classic"`.
 #' @param rate `NULL`, or a [rate][rate_power]. `rate_search_converge()` needs its `switch_at`.
-#' @param column `NULL`, or a string: the column of a data frame that has more than one.
+#' @param column `NULL`, or a string: the column of a data frame or source with more than one.
 #' @param na.rm `TRUE` or `FALSE`: whether missing values are skipped, or are an error.
 #' @return An object of class `sgd_quantile`, with the methods of [sgd_approximation]. The estimates
 #'   are named as by [quantile()], and `draws` is the number of values used.

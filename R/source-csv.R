@@ -115,7 +115,7 @@ aggregates <- function(con, expressions, table) {
 
 # For each column, the SQL of its values, and whether its first rows make it text.
 csv_values <- function(con, layout, columns) {
-  fields <- as.character(DBI::dbQuoteIdentifier(con, columns))
+  fields <- paste0("nullif(trim(", DBI::dbQuoteIdentifier(con, columns), "), '')")
   first_rows <- paste0("(FROM ", layout$table, " LIMIT ", typed_rows, ")")
   mark <- layout$options$decimal_separator
   if (is.null(mark) && layout$semicolons) {
@@ -236,8 +236,40 @@ csv_reading <- function(con, table, j, name, wordy, layout) {
       "a number, by `decimal_separator`; or text, by `types`."
     )
   }
+  if (!name %in% names(layout$options$types)) {
+    check_is_text(ask, name, layout)
+  }
   flags <- ask("bool_and(w# IN ('TRUE', 'FALSE', 'True', 'False', 'true', 'false', 'T', 'F'))")[[1]]
   list(stored = paste0("w", j), convert = if (flags) as.logical else identity)
+}
+
+# Numbers or dates in a spelling that was not read would make a factor with a level for each.
+check_is_text <- function(ask, name, layout) {
+  spelt <- paste(
+    "'[-+(]?\\p{Sc}? ?[0-9][0-9.,''\\p{Zs}]*[%)]?",
+    "[0-9]{1,2}[ -][A-Za-z]{3,9}[ -][0-9]{2,4}",
+    "[A-Za-z]{3,9} [0-9]{1,2},? [0-9]{4}'",
+    sep = "|"
+  )
+  found <- ask(
+    "approx_count_distinct(w#)",
+    paste0("avg(regexp_full_match(w#, ", spelt, ")::INTEGER)"),
+    "first(w#) FILTER (v# IS NULL AND w# IS NOT NULL)"
+  )
+  if (found[[1]] > 30 && found[[2]] > 0.9) {
+    abort(
+      "source",
+      "Column ",
+      backticked(name),
+      " of ",
+      quoted(layout$file),
+      " has values like ",
+      quoted(found[[3]]),
+      ", which were not read as numbers or dates. Remove units and marks of thousands, ",
+      "or give `data_csv()` its `decimal_separator` or `dateformat`, ",
+      "or its `types` to keep them as text."
+    )
+  }
 }
 
 check_date_order <- function(last_day, type, name, layout) {

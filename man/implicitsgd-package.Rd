@@ -6,7 +6,7 @@
 \alias{implicitsgd-package}
 \title{implicitsgd: Fast, Certified Regression by Implicit Stochastic Gradient Descent}
 \description{
-Fits generalised linear models to large data by second-order implicit stochastic gradient descent, with no tuning and no model matrix. Returns the estimates and standard errors of glm(), with a certificate that bounds their distance from the optimum, and gives robust and clustered variances, predictions and plots.
+Fits generalised linear, multinomial, Cox, quantile and penalised models to large data by second-order implicit stochastic gradient descent, with no tuning and no model matrix, from data frames, files or databases. Returns the estimates and standard errors of glm() and its relatives, with a certificate of their distance from the optimum, and gives robust and clustered variances, predictions and plots. Also finds roots of noisy functions, quantiles, and estimates of models that can only be simulated.
 }
 \author{
 \strong{Maintainer}: The implicitsgd authors \email{maintainers@implicitsgd.invalid} [copyright holder]

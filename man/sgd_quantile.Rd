@@ -14,7 +14,7 @@ sgd_quantile(
 )
 }
 \arguments{
-\item{x}{A numeric vector, or a data frame.}
+\item{x}{A numeric vector, a data frame, or \link[=sgd_source]{another source}.}
 
 \item{probs}{A numeric vector of up to 2,000 probabilities, strictly between 0 and 1.}
 
@@ -22,7 +22,7 @@ sgd_quantile(
 
 \item{rate}{\code{NULL}, or a \link[=rate_power]{rate}. \code{rate_search_converge()} needs its \code{switch_at}.}
 
-\item{column}{\code{NULL}, or a string: the column of a data frame that has more than one.}
+\item{column}{\code{NULL}, or a string: the column of a data frame or source with more than one.}
 
 \item{na.rm}{\code{TRUE} or \code{FALSE}: whether missing values are skipped, or are an error.}
 }

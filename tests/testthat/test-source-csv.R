@@ -74,6 +74,8 @@ test_that("what is ambiguous or broken gets a message that names the cause", {
   fit_to <- function(...) sgd(y ~ x, saved_as(function(path) writeLines(c(...), path)))
   expect_refusal(fit_to("y,x", "1,01/02/2020", "2,03/04/2020", "4,05/04/2020"), "day or the month")
   expect_refusal(fit_to("y;x", paste0(1:50, ";1,5"), "2;1.234"), "\"1.234\" in row 51")
+  expect_refusal(fit_to("y,x", sprintf("%d,\"1,%d.5\"", 1:60, 101:160)), "like \"1,101.5\"")
+  expect_refusal(fit_to("y,x", paste0(1:60, ",3 Jan ", 1961:2020)), "`dateformat`")
   expect_refusal(fit_to("Y,X", "1,2"), "no column `y`, `x`.*`Y`")
   expect_refusal(fit_to("y,x"), "no rows")
   expect_refusal(sgd(y ~ x, file.path(tempdir(), "absent.csv")), "absent.csv")
