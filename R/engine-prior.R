@@ -1,5 +1,5 @@
-# The optimum of some rows' likelihood beside a quadratic that stands in for other rows: one implicit
-# step, in the metric of all that came before.
+# The optimum of some rows' likelihood beside a quadratic that stands in for other rows: one
+# implicit step, in the metric of all that came before.
 
 most_prior_passes <- 200
 

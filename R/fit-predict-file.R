@@ -12,7 +12,8 @@ write_predictions <- function(fit, frame, type, with_errors, dispersion, file) {
   ) {
     abort(
       "argument",
-      "`file` takes one prediction for each row: of the type \"link\" or \"response\", with no row left out."
+      "`file` takes one prediction for each row: of the type \"link\" or \"response\", ",
+      "with no row left out."
     )
   }
   need_packages("arrow", "or writing Parquet files")

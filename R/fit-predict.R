@@ -5,8 +5,8 @@
 #' columns, rows whose prediction depends on which of them was dropped give a warning.
 #'
 #' @param object A fit from [sgd()] or [sgd_xy()].
-#' @param newdata `NULL` for the fitted rows; a data frame or [another source][sgd_source]; or, after
-#'   `sgd_xy()`, a numeric matrix.
+#' @param newdata `NULL` for the fitted rows; a data frame or [another source][sgd_source]; or,
+#'   after `sgd_xy()`, a numeric matrix.
 #' @param type A string: `"link"`, `"response"`, or `"terms"` for each term's centred contribution
 #'   to the linear predictor.
 #' @param se.fit `TRUE` or `FALSE`: whether to give standard errors too.

@@ -11,7 +11,8 @@
 #' twice the log partial likelihood.
 #'
 #' A named method treats each row as a Poisson count under the baseline hazard, which it computes
-#' afresh ten times a pass, and more often at first. Its variance is the optimum's plus the square of its distance from it.
+#' afresh ten times a pass, and more often at first. Its variance is the optimum's plus the square
+#' of its distance from it.
 #'
 #' @param ties A string: `"efron"` or `"breslow"`.
 #' @return A list of class `sgd_model`, for the `model` argument of [sgd()].

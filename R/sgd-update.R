@@ -6,8 +6,9 @@
 #' that the first fit had many rows for each coefficient and that the batches are alike.
 #'
 #' The new rows get the first fit's knots, polynomial bases and baseline levels, and its `weights`,
-#' `offset` and `subset`, which must then name columns. A new level gets a new coefficient. A negative
-#' binomial keeps its theta. After a named method, the update goes on from that fit's optimum.
+#' `offset` and `subset`, which must then name columns. A new level gets a new coefficient. A
+#' negative binomial keeps its theta. After a named method, the update goes on from that fit's
+#' optimum.
 #'
 #' @param fit A fit from [sgd()] of a GLM, Tweedie or negative binomial model, with no penalty.
 #' @param data A data frame, or [another source][sgd_source], with rows that the fit has not seen.

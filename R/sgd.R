@@ -33,9 +33,10 @@
 #'   Or [files, a query or chunks][sgd_source].
 #' @param model A [family] object or function, your own included, or a string: `"gaussian"` (or
 #'   `"lm"`), `"binomial"` (or `"logistic"`), `"poisson"`, `"gamma"` (with the log link), or the
-#'   name of another family of `glm()`. Beyond those: `"negbin"`, [`"multinomial"`][sgd_multinomial],
-#'   `"cox"`, `"quantile"` and `"huber"`, or the result of [model_negbin()], [model_tweedie()],
-#'   [model_cox()], [model_quantile()], [model_huber()], [model_custom()] or [model_moments()].
+#'   name of another family of `glm()`. Beyond those: `"negbin"`,
+#'   [`"multinomial"`][sgd_multinomial], `"cox"`, `"quantile"` and `"huber"`, or the result of
+#'   [model_negbin()], [model_tweedie()], [model_cox()], [model_quantile()], [model_huber()],
+#'   [model_custom()] or [model_moments()].
 #' @param method A string: `"auto"` for the maximum-likelihood estimate, or a textbook procedure
 #'   such as `"implicit"` or `"ai-sgd"`. Or the result of [sgd_method()], which lists them.
 #' @param ... Must be empty.

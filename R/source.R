@@ -16,16 +16,16 @@
 #'
 #' @section Terms:
 #' Terms mean what they mean on the whole column. Arithmetic, comparisons, the usual elementwise
-#' functions, `factor()`, `scale()`, `poly()`, `splines::ns()` and `splines::bs()` are computed a chunk
-#' at a time. Any other term is computed on whole columns in memory, and refused beyond 100 million
-#' rows. Text becomes a factor with sorted levels, and so do factors whose levels disagree between
-#' chunks.
+#' functions, `factor()`, `scale()`, `poly()`, `splines::ns()` and `splines::bs()` are computed a
+#' chunk at a time. Any other term is computed on whole columns in memory, and refused beyond 100
+#' million rows. Text becomes a factor with sorted levels, and so do factors whose levels disagree
+#' between chunks.
 #'
 #' @section CSV files:
-#' These need the packages duckdb and arrow. DuckDB's reader finds the separator, the lines above the
-#' header and the spelling of dates. `NA` and empty fields are missing. Where semicolons separate the
-#' fields, numbers may have decimal commas. A column's type rests on all its rows, and a word among
-#' numbers is an error that names it.
+#' These need the packages duckdb and arrow. DuckDB's reader finds the separator, the lines above
+#' the header and the spelling of dates. `NA` and empty fields are missing. Where semicolons
+#' separate the fields, numbers may have decimal commas. A column's type rests on all its rows, and
+#' a word among numbers is an error that names it.
 #'
 #' @param path A character vector: the paths of files, or of a folder.
 #' @param ... Options of DuckDB's `read_csv()`, by name, such as `delim = "|"`, `skip = 2`,
@@ -70,7 +70,8 @@ as_source <- function(data) {
   } else if (inherits(data, "tbl_spark")) {
     abort(
       "argument",
-      "A Spark table can't be fitted where it lies. Write it to Parquet files, and give their folder."
+      "A Spark table can't be fitted where it lies. ",
+      "Write it to Parquet files, and give their folder."
     )
   } else if (inherits(data, "tbl_sql")) {
     new_source("table", "the database table", object = data)

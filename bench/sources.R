@@ -3,8 +3,8 @@
 #
 #   Rscript bench/sources.R FOLDER [rows = 1e7] [contender ...]
 #
-# The files are written to FOLDER unless they are there. Each contender runs in a process of its own,
-# whose whole peak of memory is shown.
+# The files are written to FOLDER unless they are there. Each contender runs in a process of its
+# own, whose whole peak of memory is shown.
 
 arguments <- commandArgs(trailingOnly = TRUE)
 folder <- arguments[1]

@@ -38,8 +38,8 @@ cross-validation; or a numeric vector.}
 \item{...}{For \code{plot()}, graphical parameters for \code{\link[=par]{par()}}. For \code{update()}, the arguments to
 change. Otherwise empty.}
 
-\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or, after
-\code{sgd_xy()}, a numeric matrix.}
+\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or,
+after \code{sgd_xy()}, a numeric matrix.}
 
 \item{type}{A string: \code{"link"} or \code{"response"}; for a binomial or multinomial model also
 \code{"class"}, the likeliest one. For a Cox model, the first two are the predictor and the relative

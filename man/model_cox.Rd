@@ -25,7 +25,8 @@ variance: ask for it with \code{type = "robust"}. \code{nobs()} counts events, a
 twice the log partial likelihood.
 
 A named method treats each row as a Poisson count under the baseline hazard, which it computes
-afresh ten times a pass, and more often at first. Its variance is the optimum's plus the square of its distance from it.
+afresh ten times a pass, and more often at first. Its variance is the optimum's plus the square
+of its distance from it.
 }
 \examples{
 \dontshow{if (requireNamespace("survival", quietly = TRUE)) withAutoprint(\{ # examplesIf}

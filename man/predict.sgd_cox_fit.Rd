@@ -22,8 +22,8 @@
 \arguments{
 \item{object}{A fit from \code{sgd(model = "cox")}.}
 
-\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or, after
-\code{sgd_xy()}, a numeric matrix.}
+\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or,
+after \code{sgd_xy()}, a numeric matrix.}
 
 \item{type}{A string. For \code{predict()}: \code{"lp"} (or \code{"link"}), \code{"risk"} (or \code{"response"}),
 \code{"terms"}, \code{"expected"} for the expected number of events in the row's own time at risk, or

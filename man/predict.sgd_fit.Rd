@@ -20,8 +20,8 @@
 \arguments{
 \item{object}{A fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}.}
 
-\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or, after
-\code{sgd_xy()}, a numeric matrix.}
+\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or,
+after \code{sgd_xy()}, a numeric matrix.}
 
 \item{type}{A string: \code{"link"}, \code{"response"}, or \code{"terms"} for each term's centred contribution
 to the linear predictor.}

@@ -46,9 +46,10 @@ dropped.}
 
 \item{model}{A \link{family} object or function, your own included, or a string: \code{"gaussian"} (or
 \code{"lm"}), \code{"binomial"} (or \code{"logistic"}), \code{"poisson"}, \code{"gamma"} (with the log link), or the
-name of another family of \code{glm()}. Beyond those: \code{"negbin"}, \code{\link[=sgd_multinomial]{"multinomial"}},
-\code{"cox"}, \code{"quantile"} and \code{"huber"}, or the result of \code{\link[=model_negbin]{model_negbin()}}, \code{\link[=model_tweedie]{model_tweedie()}},
-\code{\link[=model_cox]{model_cox()}}, \code{\link[=model_quantile]{model_quantile()}}, \code{\link[=model_huber]{model_huber()}}, \code{\link[=model_custom]{model_custom()}} or \code{\link[=model_moments]{model_moments()}}.}
+name of another family of \code{glm()}. Beyond those: \code{"negbin"},
+\code{\link[=sgd_multinomial]{"multinomial"}}, \code{"cox"}, \code{"quantile"} and \code{"huber"}, or the result of
+\code{\link[=model_negbin]{model_negbin()}}, \code{\link[=model_tweedie]{model_tweedie()}}, \code{\link[=model_cox]{model_cox()}}, \code{\link[=model_quantile]{model_quantile()}}, \code{\link[=model_huber]{model_huber()}},
+\code{\link[=model_custom]{model_custom()}} or \code{\link[=model_moments]{model_moments()}}.}
 
 \item{method}{A string: \code{"auto"} for the maximum-likelihood estimate, or a textbook procedure
 such as \code{"implicit"} or \code{"ai-sgd"}. Or the result of \code{\link[=sgd_method]{sgd_method()}}, which lists them.}

@@ -17,8 +17,8 @@
 \arguments{
 \item{object}{A multinomial fit from \code{\link[=sgd]{sgd()}} or \code{\link[=sgd_xy]{sgd_xy()}}.}
 
-\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or, after
-\code{sgd_xy()}, a numeric matrix.}
+\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or,
+after \code{sgd_xy()}, a numeric matrix.}
 
 \item{type}{A string: \code{"class"} for the likeliest class, \code{"probs"} (or \code{"response"}) for each
 class's probability, or \code{"link"} for the log odds against the baseline.}

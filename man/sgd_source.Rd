@@ -52,18 +52,18 @@ variance, reads it again, and raises \code{sgd_error_changed} if its rows are no
 \section{Terms}{
 
 Terms mean what they mean on the whole column. Arithmetic, comparisons, the usual elementwise
-functions, \code{factor()}, \code{scale()}, \code{poly()}, \code{splines::ns()} and \code{splines::bs()} are computed a chunk
-at a time. Any other term is computed on whole columns in memory, and refused beyond 100 million
-rows. Text becomes a factor with sorted levels, and so do factors whose levels disagree between
-chunks.
+functions, \code{factor()}, \code{scale()}, \code{poly()}, \code{splines::ns()} and \code{splines::bs()} are computed a
+chunk at a time. Any other term is computed on whole columns in memory, and refused beyond 100
+million rows. Text becomes a factor with sorted levels, and so do factors whose levels disagree
+between chunks.
 }
 
 \section{CSV files}{
 
-These need the packages duckdb and arrow. DuckDB's reader finds the separator, the lines above the
-header and the spelling of dates. \code{NA} and empty fields are missing. Where semicolons separate the
-fields, numbers may have decimal commas. A column's type rests on all its rows, and a word among
-numbers is an error that names it.
+These need the packages duckdb and arrow. DuckDB's reader finds the separator, the lines above
+the header and the spelling of dates. \code{NA} and empty fields are missing. Where semicolons
+separate the fields, numbers may have decimal commas. A column's type rests on all its rows, and
+a word among numbers is an error that names it.
 }
 
 \examples{

@@ -23,8 +23,9 @@ that the first fit had many rows for each coefficient and that the batches are a
 }
 \details{
 The new rows get the first fit's knots, polynomial bases and baseline levels, and its \code{weights},
-\code{offset} and \code{subset}, which must then name columns. A new level gets a new coefficient. A negative
-binomial keeps its theta. After a named method, the update goes on from that fit's optimum.
+\code{offset} and \code{subset}, which must then name columns. A new level gets a new coefficient. A
+negative binomial keeps its theta. After a named method, the update goes on from that fit's
+optimum.
 }
 \examples{
 fit <- sgd(stations ~ mag, quakes[1:500, ], "poisson")

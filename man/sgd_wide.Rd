@@ -79,8 +79,8 @@ vector, or a list of vectors, with an element for each row of the data or each f
 
 \item{data}{\code{NULL} for the fitted rows, or a data frame of new ones.}
 
-\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or, after
-\code{sgd_xy()}, a numeric matrix.}
+\item{newdata}{\code{NULL} for the fitted rows; a data frame or \link[=sgd_source]{another source}; or,
+after \code{sgd_xy()}, a numeric matrix.}
 
 \item{se.fit}{\code{TRUE} or \code{FALSE}: whether to give standard errors too.}
 
