@@ -72,7 +72,7 @@ rust_write_at <- function(path, skip, values) .Call(wrap__rust_write_at, path, s
 #' those in the file. Gives the vectors, or a complaint.
 rust_map_columns <- function(columns, trim) .Call(wrap__rust_map_columns, columns, trim)
 
-#' The same for any order of the rows. Levels must be in UTF-8.
+#' Levels must be in UTF-8.
 rust_table_fingerprint <- function(columns, session) .Call(wrap__rust_table_fingerprint, columns, session)
 
 rust_lazy_procedure <- function(problem, plan, session) .Call(wrap__rust_lazy_procedure, problem, plan, session)

@@ -40,7 +40,7 @@ new_fit <- function(result, problem, frame, blueprint, control) {
     refined = result$refined,
     trace = list(steps = result$steps, path = result$path),
     sums = problem$response$summary[c("used_rows", "weight_sum", "mean", "whole", "constant")],
-    failure_level = failure_level(frame),
+    outcomes = response_outcomes(frame, family),
     na.action = frame$na.action,
     contrasts = blueprint$codings,
     blueprint = blueprint,
@@ -48,9 +48,12 @@ new_fit <- function(result, problem, frame, blueprint, control) {
   )
 }
 
-# Of a factor response, the level that counts as 0.
-failure_level <- function(frame) {
-  if (frame$response > 0) levels(frame$variables[[frame$response]])[frame$first_response_code]
+# Of a binomial model's factor response: its levels, with the one that counts as 0 first.
+response_outcomes <- function(frame, family) {
+  levels <- if (frame$response > 0) attr(frame$variables[[frame$response]], "levels")
+  if (!is.null(levels) && family$family %in% c("binomial", "quasibinomial")) {
+    union(levels[frame$first_response_code], levels)
+  }
 }
 
 null_deviance <- function(result, problem, frame) {

@@ -1,9 +1,16 @@
 # Predictions that go to a Parquet file, and never stand in memory all at once.
 
-write_predictions <- function(fit, frame, type, with_errors, dispersion, file) {
+check_target <- function(file, source) {
   if (!is_string(file)) {
     refuse_argument("file", "NULL, or a path", file)
   }
+  read <- c(source$files, if (inherits(source$object, "FileSystemDataset")) source$object$files)
+  if (normalizePath(file, mustWork = FALSE) %in% read) {
+    abort("argument", "`file` is one that the rows are read from, and would be overwritten.")
+  }
+}
+
+write_predictions <- function(fit, frame, type, with_errors, dispersion, file) {
   if (
     type == "terms" ||
       inherits(frame$na.action, "omit") ||

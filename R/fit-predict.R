@@ -44,6 +44,9 @@ predict.sgd_fit <- function(
     check_positive(dispersion, "dispersion")
   }
   type <- match_choice(type, c("link", "response", "terms"), "type")
+  if (!is.null(file)) {
+    check_target(file, as_source(newdata %||% fit_data(object)))
+  }
   frame <- prediction_frame(object, newdata, offset, na.action, parent.frame())
   if (!is.null(file)) {
     return(write_predictions(object, frame, type, se.fit, dispersion, file))

@@ -46,10 +46,15 @@ release_table <- function(large) {
   }
 }
 
+selection_fingerprint <- function(frame) {
+  fingerprints(list(frame$rows %||% 0L, frame$variables[["(weights)"]] %||% 0L))
+}
+
 without_rows <- function(fit, table, masked, policy) {
   fit$source <- list(
     columns = names(table),
     fingerprint = source_fingerprint(table, names(table), fit$control),
+    selection = selection_fingerprint(fit$frame),
     masked = masked,
     policy = policy
   )
@@ -90,7 +95,7 @@ fit_table <- function(fit, others = character()) {
       c("changed", "source"),
       "The rows of ",
       data$label,
-      " have changed since the fit. Fit it again."
+      " have changed since the fit, or come in another order. Fit it again."
     )
   }
   held_for_this_call(table, fit$source$fingerprint)
@@ -107,5 +112,13 @@ frame_read_again <- function(fit) {
   prepared <- kind_of(fit$family)$prepare(frame, parts)$frame
   policy <- if (is.function(fit$source$policy)) "pass" else fit$source$policy
   used <- surveyed_frame(prepared, fit$blueprint, policy, fit$control)
+  if (
+    !identical(
+      selection_fingerprint(replace(used, "variables", list(prepared$variables))),
+      fit$source$selection
+    )
+  ) {
+    abort(c("changed", "source"), "`subset` or `weights` no longer gives what it gave in the fit.")
+  }
   replace_fields(used, variables = prepared$variables, present = NULL, text = NULL)
 }

@@ -17,8 +17,7 @@
 
 kind_of <- function(family) {
   name <- attr(family, "kind") %||% "glm"
-  key <- paste("kind", name)
-  if (is.null(cache[[key]])) {
+  if (is.null(cache$kinds[[name]])) {
     own <- switch(
       name,
       negbin = negbin_kind(),
@@ -29,9 +28,9 @@ kind_of <- function(family) {
       cox = cox_kind(),
       moments = moments_kind()
     )
-    cache[[key]] <- replace(glm_kind(), names(own), own)
+    cache$kinds[[name]] <- replace(glm_kind(), names(own), own)
   }
-  cache[[key]]
+  cache$kinds[[name]]
 }
 
 glm_kind <- function() {

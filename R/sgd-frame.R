@@ -36,7 +36,7 @@ fit_to_frame <- function(
     if (length(blueprint$column_names) > 0) {
       by_rows <- kind$by_rows && (is.null(procedure) || kind$stepped_as_glm)
       blueprint <- routed_blueprint(blueprint, problem, used, procedure, control, by_rows)
-      problem$design <- core_design(used, blueprint)
+      if (any(blueprint$wide, blueprint$lazy)) problem$design <- core_design(used, blueprint)
     }
     names <- problem$names %||% blueprint$column_names
     result <- fit_problem_by(procedure, problem, used, names, checked_start(start, names), control)

@@ -5,10 +5,11 @@
 #' model. For the others it is as efficient, in large samples, as one fit to all the rows, provided
 #' that the first fit had many rows for each coefficient and that the batches are alike.
 #'
-#' The new rows get the first fit's knots, polynomial bases and baseline levels, and its `weights`,
-#' `offset` and `subset`, which must then name columns. A new level gets a new coefficient. A
-#' negative binomial keeps its theta. After a named method, the update goes on from that fit's
-#' optimum.
+#' The new rows get the first fit's knots, polynomial bases and baseline levels, and its `weights`
+#' and `offset`, which must then come from columns. Its `subset` applies if it names columns. Any
+#' other term that may look across rows, such as `x - mean(x)`, is refused. A new level gets a new
+#' coefficient. A negative binomial keeps its theta. After a named method, the update goes on from
+#' that fit's optimum.
 #'
 #' @param fit A fit from [sgd()] of a GLM, Tweedie or negative binomial model, with no penalty.
 #' @param data A data frame, or [another source][sgd_source], with rows that the fit has not seen.
@@ -25,7 +26,7 @@ sgd_update <- function(fit, data) {
   }
   # A fit may have been saved without this field.
   if (is.null(fit$sums) && !is.null(fit$frame)) {
-    fit$failure_level <- failure_level(raw_frame(fit))
+    fit$outcomes <- response_outcomes(raw_frame(fit), fit$family)
   }
   frame <- later_frame(fit, data)
   earlier <- sgd_strip(fit)
@@ -69,23 +70,57 @@ later_frame <- function(fit, data) {
   } else {
     held_for_this_call(read_source(source, function(names) intersect(names, named), fit$control))
   }
-  # A vector beside the first data would otherwise be taken for the new rows' too.
-  is_by_row <- function(name) {
-    name %in% fit$columns || isTRUE(NROW(get0(name, environment(terms))) == fit$frame$count)
-  }
-  absent <- Filter(is_by_row, setdiff(named, names(table)))
+  absent <- setdiff(intersect(named, fit$columns), names(table))
   if (length(absent) > 0) {
     abort("data", "`data` has no column ", listed(backticked(absent)), ".")
   }
-  if (!is.null(masked$subset) && !any(all.vars(masked$subset) %in% names(table))) {
+  if (is_constant(masked$subset, table)) {
     masked["subset"] <- list(NULL)
   }
+  check_stable_terms(
+    c(as.list(attr(terms, "predvars"))[-1], masked[lengths(masked) > 0]),
+    table,
+    environment(terms)
+  )
   frame <- selected_frame(terms, table, masked, "omit")$frame
   y <- frame$variables[[frame$response]]
-  if ((is.factor(y) || is.character(y)) && fit$family$family %in% c("binomial", "quasibinomial")) {
-    frame$variables[[frame$response]] <- y != (fit$failure_level %||% levels(as.factor(y))[1])
+  if (fit$family$family %in% c("binomial", "quasibinomial")) {
+    frame$variables[[frame$response]] <- as_outcomes(y, fit$outcomes, response_name(frame))
   }
   survey_rows(frame, modelled_variables(frame, fit$blueprint), "omit", fit$control)
+}
+
+check_stable_terms <- function(expressions, table, env) {
+  for (expression in expressions) {
+    label <- backticked(substr(deparse1(expression), 1, 60))
+    if (!is_stable_term(expression, list(table = table, env = env, label = label))) {
+      abort(
+        "formula",
+        label,
+        " may depend on other rows, or is not from the data, so it could mean something else ",
+        "on new rows. Make it a column, in the first fit too."
+      )
+    }
+  }
+}
+
+# `outcomes` are the labels of the first fit's response, with the one that counts as 0 first.
+as_outcomes <- function(y, outcomes, name) {
+  if (is.null(outcomes) && !is.factor(y) && !is.character(y)) {
+    return(y)
+  }
+  unknown <- setdiff(as.character(unique(y)), c(outcomes, NA))
+  if (length(unknown) > 0) {
+    abort(
+      "response",
+      "The response ",
+      name,
+      " has labels that the fit does not know: ",
+      listed(quoted(unknown)),
+      "."
+    )
+  }
+  as.character(y) != outcomes[1]
 }
 
 # New levels come last, so that every column keeps its meaning.

@@ -112,7 +112,7 @@ sgd <- function(
     given_data <- read$table
     terms <- read$terms
   }
-  if (!missing(data) && is.environment(data)) {
+  if (is.null(source) && !missing(data) && is.environment(data)) {
     environment(terms) <- data
   }
   environment(terms) <- with_model_functions(environment(terms), family)

@@ -122,12 +122,18 @@ open_arrow <- function(source) {
   need_packages("arrow", "arrow data")
   object <- source$object
   read <- function(columns, add) {
+    # With threads, a query's rows come in another order each time.
+    before <- options(
+      arrow.use_threads = !inherits(object, "arrow_dplyr_query") &&
+        getOption("arrow.use_threads", TRUE)
+    )
+    on.exit(options(before))
     reader <- if (inherits(object, "arrow_dplyr_query")) {
       arrow::as_record_batch_reader(dplyr::select(dplyr::ungroup(object), dplyr::all_of(columns)))
     } else {
       arrow::Scanner$create(object, columns)$ToRecordBatchReader()
     }
-    on.exit(reader$Close())
+    on.exit(reader$Close(), add = TRUE)
     add_batch <- function(batch) {
       if (!is.null(batch)) {
         add_arrow_columns(batch, columns, add)

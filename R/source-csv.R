@@ -105,6 +105,27 @@ csv_layout <- function(file, con, options) {
   )
 }
 
+# DuckDB takes a gzip file that is cut short for a shorter table. R's own reader objects.
+check_whole_archive <- function(file) {
+  if (!identical(readBin(file, "raw", 2), as.raw(c(31, 139)))) {
+    return()
+  }
+  input <- gzfile(file, "rb")
+  on.exit(close(input))
+  size <- 0
+  refuse <- function(...) abort("source", "The file ", quoted(file), " is damaged or cut short.")
+  tryCatch(warning = refuse, error = refuse, {
+    while ((count <- length(readBin(input, "raw", 2^22))) > 0) {
+      size <- size + count
+    }
+  })
+  # A whole file ends with the length of its last part, in four bytes.
+  whole <- file(file, "rb", raw = TRUE)
+  on.exit(close(whole), add = TRUE)
+  seek(whole, file.size(file) - 4)
+  if (sum(as.integer(readBin(whole, "raw", 4)) * 256^(0:3)) > size) refuse()
+}
+
 # One row of aggregates, as a list.
 aggregates <- function(con, expressions, table) {
   as.list(DBI::dbGetQuery(
@@ -124,6 +145,21 @@ csv_values <- function(con, layout, columns) {
       fields
     )
     mark <- if (any(unlist(aggregates(con, commas, first_rows)), na.rm = TRUE)) "," else "either"
+  }
+  if (identical(mark, "either")) {
+    pattern <- "'-?[1-9][0-9]{0,2}[.][0-9]{3}'"
+    grouped <- sprintf("bool_and(%1$s SIMILAR TO %2$s) FILTER (%1$s LIKE '%%.%%')", fields, pattern)
+    for (name in columns[which(unlist(aggregates(con, grouped, first_rows)))]) {
+      abort(
+        "source",
+        "The points in column ",
+        backticked(name),
+        " of ",
+        quoted(layout$file),
+        " could mark thousands. ",
+        "If they mark decimals, say so by `decimal_separator` in `data_csv()`."
+      )
+    }
   }
   # Beside decimal commas, a point would be a mark of thousands.
   pattern <- switch(
@@ -164,6 +200,7 @@ read_csv_columns <- function(con, layout, columns, add) {
       "."
     )
   }
+  check_whole_archive(layout$file)
   plan <- csv_values(con, layout, columns)
   numbers <- seq_along(columns)
   words <- ifelse(
@@ -209,13 +246,20 @@ csv_reading <- function(con, table, j, name, wordy, layout) {
     }
     whole <- !grepl("^(DATE|TIMESTAMP)", type) &&
       isTRUE(ask("bool_and(v# = trunc(v#) AND abs(v#) < 2147483647)")[[1]])
+    if (!whole && type == "BIGINT" && isTRUE(ask("max(abs(v#)) >= 9007199254740992")[[1]])) {
+      abort(
+        "source",
+        "Column ",
+        backticked(name),
+        " of ",
+        quoted(layout$file),
+        " has whole numbers too long to keep every digit. ",
+        "Give its `types` in `data_csv()`: \"VARCHAR\" for identifiers, or \"DOUBLE\"."
+      )
+    }
     return(list(stored = paste0("v", j), convert = if (whole) as.integer else identity))
   }
-  # Codes such as 1, 2 and 3+ are text. A stray word among numbers is not.
-  are_codes <- function() {
-    counts[2] >= 0.05 * sum(counts) && ask("approx_count_distinct(v#)")[[1]] <= 30
-  }
-  if (counts[1] > 0 && !(wordy && (counts[1] < counts[2] || are_codes()))) {
+  if (counts[1] > 0 && !(wordy && are_labels(ask, counts))) {
     first <- ask(
       "arg_min(w#, file_row_number) FILTER (v# IS NULL AND w# IS NOT NULL)",
       "min(file_row_number) FILTER (v# IS NULL AND w# IS NOT NULL) + 1"
@@ -239,14 +283,30 @@ csv_reading <- function(con, table, j, name, wordy, layout) {
   if (!name %in% names(layout$options$types)) {
     check_is_text(ask, name, layout)
   }
-  flags <- ask("bool_and(w# IN ('TRUE', 'FALSE', 'True', 'False', 'true', 'false', 'T', 'F'))")[[1]]
-  list(stored = paste0("w", j), convert = if (flags) as.logical else identity)
+  # A file of women alone is not one of FALSE.
+  flags <- ask(
+    "bool_and(w# IN ('TRUE', 'FALSE', 'True', 'False', 'true', 'false', 'T', 'F'))",
+    "bool_and(w# = 'F')"
+  )
+  list(stored = paste0("w", j), convert = if (flags[[1]] && !flags[[2]]) as.logical else identity)
+}
+
+# Of a column of numbers and words. Codes such as 1, 2 and 3+ are text, and so are many words with
+# some numbers. A stray word, or a mark of missing values, is not.
+are_labels <- function(ask, counts) {
+  found <- ask(
+    "approx_count_distinct(v#)",
+    "approx_count_distinct(w#) FILTER (v# IS NULL)",
+    "bool_and(lower(w#) IN ('.', '-', '?', 'na', 'n/a', 'null', 'missing')) FILTER (v# IS NULL)"
+  )
+  are_codes <- counts[2] >= 0.05 * sum(counts) && found[[1]] <= 30
+  !found[[3]] && (are_codes || (counts[2] > counts[1] && found[[2]] > 3))
 }
 
 # Numbers or dates in a spelling that was not read would make a factor with a level for each.
 check_is_text <- function(ask, name, layout) {
   spelt <- paste(
-    "'[-+(]?\\p{Sc}? ?[0-9][0-9.,''\\p{Zs}]*[%)]?",
+    "'[-+(]?\\p{Sc}? ?[0-9][0-9.,:''\\p{Zs}]*([%)]| [A-Za-z]{1,4})?",
     "[0-9]{1,2}[ -][A-Za-z]{3,9}[ -][0-9]{2,4}",
     "[A-Za-z]{3,9} [0-9]{1,2},? [0-9]{4}'",
     sep = "|"

@@ -31,7 +31,8 @@
 #' @param ... Options of DuckDB's `read_csv()`, by name, such as `delim = "|"`, `skip = 2`,
 #'   `nullstr = c("", "n/a")`, `decimal_separator = ","`, `dateformat = "%d/%m/%Y"`,
 #'   `encoding = "latin-1"` or `types = c(zip = "VARCHAR")`.
-#' @param con A DBI connection. It is left as it was found.
+#' @param con A DBI connection. It is left as it was found, but some drivers close a result
+#'   that is still open on it.
 #' @param sql A string: a query, which is sent as it is. Select only the columns that you need.
 #' @param reader A function of `reset`, as in biglm. `reader(TRUE)` rewinds, and `reader(FALSE)`
 #'   returns the next data frame, or `NULL` at the end. For a fit it need not be able to rewind.
@@ -78,7 +79,7 @@ as_source <- function(data) {
   }
 }
 
-csv_pattern <- "\\.(csv|tsv|txt)(\\.(gz|zst))?$"
+csv_pattern <- "\\.(csv|tsv|txt)(\\.gz)?$"
 parquet_pattern <- "\\.(parquet|parq|pq)$"
 
 path_source <- function(paths) {
@@ -194,6 +195,14 @@ add_chunk <- function(chunk, columns, add, label) {
 # The names among `expressions` that are columns. Any other has to be an object of `env`.
 used_columns <- function(expressions, names, env, source) {
   used <- unique(unlist(lapply(expressions, all.vars)))
+  for (name in intersect(c("get", "eval"), setdiff(unlist(lapply(expressions, all.names)), used))) {
+    abort(
+      "formula",
+      "With a source, name each column in the formula itself, not by `",
+      name,
+      "()`."
+    )
+  }
   is_object <- function(name) !is.function(get0(name, env, ifnotfound = identity))
   bare <- vapply(Filter(is.symbol, expressions), as.character, "")
   unknown <- setdiff(used, names)

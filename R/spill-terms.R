@@ -139,18 +139,13 @@ learnt_arguments <- list(
 is_rowwise <- function(expression, scope) {
   value_of <- function(expression) evaluate_in_data(expression, list(), scope$env, scope$label)
   if (is_constant(expression, scope$table)) {
-    # A call could give another value each time.
-    return(
-      is.atomic(expression) ||
-        (!any(grepl(
-          "^(r[a-z]+|sample.*)$",
-          setdiff(all.names(expression), all.vars(expression))
-        )) &&
-          length(value_of(expression)) == 1)
-    )
+    # A call of a random generator would give another value for each chunk.
+    functions <- setdiff(all.names(expression), all.vars(expression))
+    return(!any(grepl("^(r[a-z]+|sample.*)$", functions)) && length(value_of(expression)) == 1)
   }
   if (is.symbol(expression)) {
-    return(TRUE)
+    # A difference of times takes its units from the smallest one.
+    return(!inherits(.subset2(scope$table, as.character(expression)), c("POSIXt", "difftime")))
   }
   name <- standard_name(expression, scope$env)
   if (name %in% elementwise_functions) {
@@ -163,6 +158,25 @@ is_rowwise <- function(expression, scope) {
     !is.null(expression[[argument]]) && !isTRUE(value_of(expression[[argument]]))
   }
   all(vapply(learnt_arguments[[name]], is_given, NA)) || isTRUE(value_of(expression[["raw"]]))
+}
+
+# Whether a term means the same on one batch of rows as on another.
+is_stable_term <- function(expression, scope) {
+  name <- standard_name(expression, scope$env)
+  if (is.symbol(expression) && !is_constant(expression, scope$table)) {
+    return(TRUE)
+  }
+  switch(
+    name,
+    factor = ,
+    as.factor = ,
+    ordered = has_one_variable(expression, scope) &&
+      (is.null(expression$labels) || !is.null(expression$levels)),
+    relevel = is_stable_term(expression[[2]], scope),
+    cut = has_one_variable(expression, scope) &&
+      length(eval(match.call(cut.default, expression)$breaks, scope$env)) > 1,
+    is_rowwise(expression, scope)
+  )
 }
 
 # Whether the first argument is rowwise, and no other names a column.

@@ -147,14 +147,15 @@ widen_to_doubles <- function(column) {
 
 # Codes count the levels in the order in which they came.
 level_codes <- function(column, values) {
-  if (is.factor(values)) {
+  was_text <- !is.factor(values)
+  if (!was_text) {
     column$orders <- unique(c(column$orders, list(levels(values))))
   } else {
     values <- as_codes(unclass(values))
     column$is_text <- TRUE
   }
   labels <- enc2utf8(levels(values))
-  column$levels <- c(column$levels, setdiff(labels, c(column$levels, NA)))
+  column$levels <- c(column$levels, setdiff(labels, c(column$levels, if (was_text) NA)))
   if (length(column$levels) > most_spilled_levels) {
     abort(
       "size",
@@ -174,10 +175,17 @@ settled_levels <- function(column) {
   longest <- unlist(orders[which.max(lengths(orders))])
   agrees <- function(order) isFALSE(is.unsorted(match(order, longest)))
   if (setequal(longest, column$levels) && all(vapply(orders, agrees, NA))) {
-    longest
-  } else {
-    sort(column$levels)
+    return(longest)
   }
+  if ("ordered" %in% column$attributes$class) {
+    abort(
+      "source",
+      "The ordered factor ",
+      backticked(column$name),
+      " has other levels in some chunks or files than in others. Give it all its levels in each."
+    )
+  }
+  sort(column$levels, na.last = TRUE)
 }
 
 mapped_column <- function(column) {

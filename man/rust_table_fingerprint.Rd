@@ -2,10 +2,10 @@
 % Please edit documentation in R/extendr-wrappers.R
 \name{rust_table_fingerprint}
 \alias{rust_table_fingerprint}
-\title{The same for any order of the rows. Levels must be in UTF-8.}
+\title{Levels must be in UTF-8.}
 \usage{
 rust_table_fingerprint(columns, session)
 }
 \description{
-The same for any order of the rows. Levels must be in UTF-8.
+Levels must be in UTF-8.
 }

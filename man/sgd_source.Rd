@@ -24,7 +24,8 @@ returns the next data frame, or \code{NULL} at the end. For a fit it need not be
 \code{nullstr = c("", "n/a")}, \code{decimal_separator = ","}, \code{dateformat = "\%d/\%m/\%Y"},
 \code{encoding = "latin-1"} or \code{types = c(zip = "VARCHAR")}.}
 
-\item{con}{A DBI connection. It is left as it was found.}
+\item{con}{A DBI connection. It is left as it was found, but some drivers close a result
+that is still open on it.}
 
 \item{sql}{A string: a query, which is sent as it is. Select only the columns that you need.}
 }

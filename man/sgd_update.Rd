@@ -22,10 +22,11 @@ model. For the others it is as efficient, in large samples, as one fit to all th
 that the first fit had many rows for each coefficient and that the batches are alike.
 }
 \details{
-The new rows get the first fit's knots, polynomial bases and baseline levels, and its \code{weights},
-\code{offset} and \code{subset}, which must then name columns. A new level gets a new coefficient. A
-negative binomial keeps its theta. After a named method, the update goes on from that fit's
-optimum.
+The new rows get the first fit's knots, polynomial bases and baseline levels, and its \code{weights}
+and \code{offset}, which must then come from columns. Its \code{subset} applies if it names columns. Any
+other term that may look across rows, such as \code{x - mean(x)}, is refused. A new level gets a new
+coefficient. A negative binomial keeps its theta. After a named method, the update goes on from
+that fit's optimum.
 }
 \examples{
 fit <- sgd(stations ~ mag, quakes[1:500, ], "poisson")

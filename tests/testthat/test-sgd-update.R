@@ -66,7 +66,18 @@ test_that("a batch of one outcome, a source, and a stripped or named fit all ser
 test_that("what can't be updated says so", {
   table <- mixed_table(100)
   outside <- table$w
-  expect_refusal(sgd_update(sgd(count ~ x, table, weights = outside), table), "no column `outside`")
+  expect_refusal(
+    sgd_update(sgd(count ~ x, table, weights = outside), table),
+    "`outside` may depend"
+  )
+  expect_refusal(
+    sgd_update(sgd(count ~ I(x - mean(x)), table), table),
+    "mean\\(x\\)\\)` may depend"
+  )
+  cuts <- sgd(count ~ cut(x, 0:2 / 2) + factor(w), table)
+  expect_equal(coef(sgd_update(cuts, table)), coef(cuts))
+  labelled <- sgd(factor(g) ~ x, table, "binomial")
+  expect_refusal(sgd_update(labelled, transform(table, g = toupper(g))), "labels that the fit")
   expect_refusal(sgd_update(sgd(count ~ x, table), table["count"]), "no column `x`")
   expect_refusal(sgd_update(sgd(count ~ x, table, "quantile"), table), "Fit all the rows")
   empty <- data.frame(count = 0, g = "new")

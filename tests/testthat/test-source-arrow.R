@@ -8,7 +8,7 @@ test_that("Parquet files, Tables, Datasets and queries on them give the table's 
     site = c("a b/c", "z")[1 + binary]
   )
   table$x[5] <- NA
-  formula <- count ~ x + g + site + w
+  formula <- count ~ sqrt(x + 9) + g + site + w
   expected <- sgd(formula, table, "poisson")
   file <- withr::local_tempfile(fileext = ".parquet")
   nested <- dplyr::tibble(inner = dplyr::tibble(a = table$z, b = table$z), table)
@@ -31,6 +31,7 @@ test_that("predictions go to a Parquet file, with a row for each row", {
   predict(fit, chunked(table, 1e5), "response", se.fit = TRUE, file = file)
   expected <- lapply(predict(fit, table, "response", se.fit = TRUE)[1:2], unname)
   expect_equal(as.list(as.data.frame(arrow::read_parquet(file))), expected)
+  expect_refusal(predict(fit, file, file = file), "overwritten")
   expect_refusal(predict(fit, table, file = file.path(file, "inside")), "Can't write")
 })
 

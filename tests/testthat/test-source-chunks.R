@@ -53,6 +53,13 @@ test_that("a column's type and levels do not depend on how its rows are cut", {
   expect_same_fit(sgd(count ~ x + g + w, source), sgd(count ~ x + g + w, table))
   expect_same_fit(sgd(count ~ z, source), sgd(count ~ z, table))
 
+  table$known <- addNA(replace(table$g, 1:20, NA))
+  expect_same_fit(sgd(count ~ known, chunked(table)), sgd(count ~ known, table))
+  grades <- lapply(list(c("low", "mid"), c("mid", "high")), function(x) {
+    data.frame(y = 1:2, g = ordered(x, x))
+  })
+  expect_refusal(sgd(y ~ g, data_chunks(reader_of(grades))), "ordered factor `g`")
+
   table$rank <- ordered(table$w, 3:1)
   table$day <- as.Date("2020-01-01") + table$id
   expect_same_fit(sgd(count ~ rank + day, chunked(table)), sgd(count ~ rank + day, table))
@@ -61,8 +68,11 @@ test_that("a column's type and levels do not depend on how its rows are cut", {
 test_that("terms on many rows, computed a chunk at a time, mean what they mean on all", {
   table <- mixed_table(3e5)
   table <- transform(table[order(table$x), ], text = as.character(g))
+  table$began <- as.POSIXct("2020-01-01", tz = "UTC")
+  table$ended <- table$began + 1:3e5
   formula <- I(count > 5) ~ poly(x, 3) +
     scale(z) +
+    as.numeric(ended - began) +
     splines::ns(log(id), df = 3) +
     factor(w) +
     I(text %in% c("a", "c")) +
@@ -87,9 +97,9 @@ test_that("a fit holds no rows, and notices when its source has other ones", {
   }
   fit <- sgd(log(positive) ~ I(x^2) + g, data_chunks(reader))
   expect_lt(object.size(fit$frame), 3000)
-  robust <- vcov(fit, "robust")
-  saveRDS(table[5000:1, ], path)
-  expect_equal(vcov(fit, "robust"), robust)
+  expect_equal(residuals(fit), residuals(update(fit, data = table)))
+  random <- withr::with_seed(1, update(fit, subset = runif(5000) < 0.5))
+  expect_refusal(residuals(random), "`subset` or `weights`", "sgd_error_changed")
   saveRDS(transform(table, x = x[c(2, 1, 3:5000)]), path)
   expect_refusal(residuals(fit), "have changed", "sgd_error_changed")
   unlink(path)

@@ -76,6 +76,15 @@ test_that("what is ambiguous or broken gets a message that names the cause", {
   expect_refusal(fit_to("y;x", paste0(1:50, ";1,5"), "2;1.234"), "\"1.234\" in row 51")
   expect_refusal(fit_to("y,x", sprintf("%d,\"1,%d.5\"", 1:60, 101:160)), "like \"1,101.5\"")
   expect_refusal(fit_to("y,x", paste0(1:60, ",3 Jan ", 1961:2020)), "`dateformat`")
+  expect_refusal(fit_to("y,x", paste0(1:60, ",", c(".", ".", "4"))), "\".\" in row 1")
+  expect_refusal(fit_to("y;x", "1;950", "2;1.200", "4;12.000"), "could mark thousands")
+  expect_refusal(fit_to("y,x", paste0(1:3, ",900719925474099", 2:4)), "every digit")
+  archive <- saved_as(function(path) write.csv(mixed_table(5000), gzfile(path)), ".csv.gz")
+  bytes <- readBin(archive, "raw", 1e7)
+  for (lost in c(3, 1000, 5000, 77777)) {
+    writeBin(utils::head(bytes, -lost), archive)
+    expect_refusal(sgd(x ~ z, archive), "csv.gz")
+  }
   expect_refusal(fit_to("Y,X", "1,2"), "no column `y`, `x`.*`Y`")
   expect_refusal(fit_to("y,x"), "no rows")
   expect_refusal(sgd(y ~ x, file.path(tempdir(), "absent.csv")), "absent.csv")

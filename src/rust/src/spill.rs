@@ -24,7 +24,7 @@ unsafe extern "C" {
 
 /// The system caches a file in pieces as large as its writes, and maps a whole piece when any of it
 /// is read.
-const WRITTEN_BYTES: usize = 128 << 10;
+const WRITTEN_BYTES: usize = 64 << 10;
 
 /// Unmapped once R has let go of every vector in them.
 #[derive(Debug)]
@@ -111,8 +111,8 @@ mod resident {
 
     use memmap2::{MmapMut, UncheckedAdvice};
 
-    const MOST_BYTES: usize = 64 << 20;
-    const INTERVAL: Duration = Duration::from_millis(3);
+    const MOST_BYTES: usize = 32 << 20;
+    const INTERVAL: Duration = Duration::from_millis(2);
 
     pub fn release(map: &MmapMut) {
         // SAFETY: the pages of a shared mapping are read again from the file, unchanged.
@@ -151,7 +151,7 @@ mod resident {
     pub fn keep_small(_: &std::sync::Arc<Vec<memmap2::MmapMut>>) {}
 }
 
-/// The same for any order of the rows. Levels must be in UTF-8.
+/// Levels must be in UTF-8.
 #[extendr]
 fn rust_table_fingerprint(columns: List, session: List) -> Robj {
     let hashed = |column: Robj| match column.levels() {

@@ -1,4 +1,4 @@
-//! Tells whether a table that was read again still has the same rows, in whatever order.
+//! Tells whether a table that was read again still has the same rows, in the same order.
 
 use crate::kernels::vector::apply;
 use crate::parallel::{Cost, blocks_of};
@@ -66,7 +66,8 @@ pub fn table_fingerprint(columns: &[Hashed], workers: &Workers) -> Result<u64> {
                         }
                     }
                 }
-                sum = hashes.iter().fold(sum, |sum, &hash| sum.wrapping_add(mix(hash, 0)));
+                let placed = hashes.iter().zip(block.clone());
+                sum = placed.fold(sum, |sum, (&hash, row)| sum.wrapping_add(mix(hash, row as u64)));
             }
             Ok(sum)
         },
