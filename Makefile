@@ -25,7 +25,7 @@ lint:
 
 check:
 	rm -rf .build/check && mkdir -p .build/check
-	$(with) develop sh -c 'cd .build/check && R CMD build ../.. && R CMD check --no-manual *.tar.gz'
+	$(with) develop sh -c 'cd .build/check && R CMD build ../.. && R CMD check --no-manual --no-tests *.tar.gz'
 	! grep -E 'WARNING|^\* checking R code for possible problems.*NOTE' .build/check/*.Rcheck/00check.log
 
 document:

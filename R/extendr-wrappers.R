@@ -65,14 +65,10 @@ rust_ergm_fit <- function(model, request, session) .Call(wrap__rust_ergm_fit, mo
 
 rust_ergm_simulate <- function(model, request, session) .Call(wrap__rust_ergm_simulate, model, request, session)
 
-#' Writes `values` after the first `skip` elements of a file.
 rust_write_at <- function(path, skip, values) .Call(wrap__rust_write_at, path, skip, values)
 
-#' Each column has a `path`, a vector `like` it, its `attributes`, and perhaps `codes` that replace
-#' those in the file. Gives the vectors, or a complaint.
 rust_map_columns <- function(columns, trim) .Call(wrap__rust_map_columns, columns, trim)
 
-#' Levels must be in UTF-8.
 rust_table_fingerprint <- function(columns, session) .Call(wrap__rust_table_fingerprint, columns, session)
 
 rust_lazy_procedure <- function(problem, plan, session) .Call(wrap__rust_lazy_procedure, problem, plan, session)

@@ -35,7 +35,7 @@ fn complaint(result: io::Result<()>) -> Robj {
     result.map_or_else(|error| error.to_string().into(), Robj::from)
 }
 
-/// Writes `values` after the first `skip` elements of a file.
+// Writes `values` after the first `skip` elements of a file.
 #[extendr]
 fn rust_write_at(path: &str, skip: f64, values: Robj) -> Robj {
     let width = if values.is_real() { 8 } else { 4 };
@@ -48,8 +48,8 @@ fn rust_write_at(path: &str, skip: f64, values: Robj) -> Robj {
     ))
 }
 
-/// Each column has a `path`, a vector `like` it, its `attributes`, and perhaps `codes` that replace
-/// those in the file. Gives the vectors, or a complaint.
+// Each column has a `path`, a vector `like` it, its `attributes`, and perhaps `codes` that replace
+// those in the file. Gives the vectors, or a complaint.
 #[extendr]
 fn rust_map_columns(columns: List, trim: bool) -> Robj {
     let columns: Vec<_> =
@@ -151,7 +151,7 @@ mod resident {
     pub fn keep_small(_: &std::sync::Arc<Vec<memmap2::MmapMut>>) {}
 }
 
-/// Levels must be in UTF-8.
+// Levels must be in UTF-8.
 #[extendr]
 fn rust_table_fingerprint(columns: List, session: List) -> Robj {
     let hashed = |column: Robj| match column.levels() {
