@@ -86,6 +86,9 @@ model.matrix.sgd_fit <- function(object, data = NULL, ...) {
   matrix
 }
 
+# A redundant column counts for nothing.
+known_coefficients <- function(fit) replace(fit$coefficients, is.na(fit$coefficients), 0)
+
 design_matrix <- function(design, columns, control) {
   `dim<-`(design_times(design, diag(columns), control), c(row_count(design), columns))
 }

@@ -133,7 +133,7 @@ predict_terms <- function(fit, frame, wanted, with_errors) {
     chosen <- if (is.numeric(wanted)) chosen[wanted] else match(wanted, labels)
     if (anyNA(chosen)) refuse_argument("terms", paste("among", listed(quoted(labels))), wanted)
   }
-  coefficients <- replace(fit$coefficients, is.na(fit$coefficients), 0)
+  coefficients <- known_coefficients(fit)
   term_matrix <- function(frame, term) {
     design_matrix(
       partial_design(frame, blueprint, term),

@@ -9,7 +9,7 @@ sandwich_variance <- function(fit, problem, clusters = NULL) {
 optimum_estimates <- function(fit) {
   optimum <- fit$procedure$optimum %||% fit
   list(
-    coefficients = replace(optimum$coefficients, is.na(optimum$coefficients), 0),
+    coefficients = known_coefficients(optimum),
     root = optimum[["bread"]] %||% optimum$root,
     refined = optimum$refined
   )

@@ -29,10 +29,7 @@ prepare_survival <- function(frame, parts) {
     )
   }
   if (!is.null(parts$column_names)) {
-    if (parts$intercept) {
-      parts[c("column_names", "assign")] <- lapply(parts[c("column_names", "assign")], `[`, -1)
-    }
-    return(list(frame = frame, parts = replace(parts, "intercept", FALSE)))
+    return(list(frame = frame, parts = if (parts$intercept) without_intercept(parts) else parts))
   }
   frame$strata <- which(specials == "strata")
   frame$clusters <- which(specials == "cluster")

@@ -85,8 +85,6 @@ predict.sgd_cox_fit <- function(
   }
 }
 
-known_coefficients <- function(fit) replace(fit$coefficients, is.na(fit$coefficients), 0)
-
 reference_predictor <- function(fit) sum(fit$means * known_coefficients(fit))
 
 # For each of the frame's rows, the mean predictor of its stratum, without the offsets.

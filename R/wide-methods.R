@@ -282,11 +282,7 @@ predict.sgd_wide <- function(
     return(as_usual(required_dense_fit(object, "The error of a term"), type, TRUE))
   }
   eta <- as_usual(without_subclass(object), "link", FALSE)
-  frame <- if (is.null(newdata)) {
-    fit_frame(object)
-  } else {
-    new_frame(object, newdata, offset, na_policy(na.action, parent.frame()))
-  }
+  frame <- prediction_frame(object, newdata, offset, na.action, parent.frame())
   scale <- sqrt(dispersion %||% object$dispersion)
   errors <- eta
   errors[] <- scale * napredict(frame$na.action, prediction_errors(object, frame))
