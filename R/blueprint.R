@@ -150,14 +150,14 @@ name_columns <- function(blueprint, variables) {
     matrix <- if (is.null(levels)) variables[[k]] else blueprint$contrasts[[k]]
     suffixes <- if (is.null(levels) && NCOL(matrix) == 1) {
       ""
-    } else if (!is.null(levels) && blueprint$part_full[part]) {
+    } else if (is.null(matrix) || (!is.null(levels) && blueprint$part_full[part])) {
       levels
-    } else if (is.null(matrix)) {
-      levels[-1]
     } else {
       dimnames(matrix)[[2]] %||% seq_len(ncol(matrix))
     }
     names[[part]] <- paste0(names[[part]], suffixes)
+    # R would write a subset of whole-number levels out afresh, so the baseline goes last.
+    if (is.null(matrix) && !blueprint$part_full[part]) names[[part]] <- names[[part]][-1]
   }
   later <- duplicated.default(blueprint$part_term)
   for (part in which(later)) {

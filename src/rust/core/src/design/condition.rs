@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use smallvec::smallvec;
+
 use super::{Block, Dense, Design, Group, Source};
+use crate::linalg::SparseColumn;
 use crate::{Matrix, Vector};
 
 const SAMPLE_RUNS: usize = 8;
@@ -75,7 +78,7 @@ impl Design<'_> {
                     continue;
                 };
                 let mut column = match indicators[cell] {
-                    Some(own) => vec![(own, -centre)],
+                    Some(own) => smallvec![(own, -centre)],
                     None if has_baseline => {
                         let others = indicators.iter().flatten().map(|&other| (other, centre));
                         [(0, -centre)].into_iter().chain(others).collect()
@@ -113,7 +116,7 @@ impl Design<'_> {
     /// A typical size of each working column's non-zero values.
     pub(crate) fn magnitudes(&self) -> Vector {
         let slots = self.slot_magnitudes();
-        let largest = |column: &Vec<(usize, f64)>| {
+        let largest = |column: &SparseColumn| {
             column.iter().map(|&(slot, value)| value.abs() * slots[slot]).fold(0.0, f64::max)
         };
         Vector::from_iterator(self.columns(), self.to_slots.columns.iter().map(largest))
@@ -137,7 +140,7 @@ impl Design<'_> {
     pub(crate) fn refine(&mut self, j: usize, combination: &Vector) {
         let source = Source::Combination(self.in_slots(combination));
         self.to_user.set_column(j, &self.in_user(combination));
-        self.to_slots.columns[j] = vec![(self.slots(), 1.0)];
+        self.to_slots.columns[j] = smallvec![(self.slots(), 1.0)];
         self.to_slots.rows += 1;
         self.dense.push(Dense { source, centre: 0.0, scale: 1.0 });
     }

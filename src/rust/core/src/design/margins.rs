@@ -4,12 +4,14 @@
 use std::ops::Range;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
+use smallvec::smallvec;
 
 use super::gram::{GramScratch, add_dense};
 use super::{Block, Dense, Design, Precision, Product, Source};
 use crate::Matrix;
 use crate::kernels::rows::Quad;
 use crate::kernels::vector::add_scaled;
+use crate::linalg::SparseColumns;
 
 /// A group of indicators, each perhaps times the same product.
 pub(crate) struct GroupShape {
@@ -53,15 +55,15 @@ impl Design<'_> {
             let columns = group.multiplier.as_ref().map_or(Vec::new(), |by| by.columns.clone());
             let source =
                 Source::Product(Product { columns, by_cell: Some((group.crossing, table)) });
-            self.to_slots.columns[j] = vec![(self.slots(), 1.0)];
+            self.to_slots.columns[j] = smallvec![(self.slots(), 1.0)];
             self.to_slots.rows += 1;
             self.dense.push(Dense { source, centre: 0.0, scale: 1.0 });
         }
     }
 
     /// Each working column in user columns.
-    pub(crate) fn user_columns(&self) -> &[Vec<(usize, f64)>] {
-        &self.to_user.columns
+    pub(crate) fn user_columns(&self) -> &SparseColumns {
+        &self.to_user
     }
 }
 

@@ -26,7 +26,7 @@ use sparse::Sparse;
 
 use crate::Vector;
 use crate::data::{Column, Rows};
-use crate::linalg::SparseColumns;
+use crate::linalg::{SparseColumn, SparseColumns};
 
 #[derive(Clone)]
 pub struct Design<'a> {
@@ -98,7 +98,7 @@ impl<'a> Design<'a> {
         Self { rows, partitions: None, ..self.clone() }
     }
 
-    pub(crate) fn slot_columns(&self) -> &[Vec<(usize, f64)>] {
+    pub(crate) fn slot_columns(&self) -> &[SparseColumn] {
         &self.to_slots.columns
     }
 

@@ -1,7 +1,10 @@
 //! A design whose rows lie elsewhere, in partitions. Its own rows are then a sample of them.
 
+use smallvec::smallvec;
+
 use super::{Block, Dense, Design, Source};
 use crate::kernels::vector::{apply, range};
+use crate::linalg::SparseColumn;
 use crate::parallel::blocks_of;
 use crate::{BLOCK_ROWS, Result, Vector};
 
@@ -28,7 +31,7 @@ impl<'a> Design<'a> {
     /// The working columns: centres, scales, the slots of refined columns, and their combinations.
     pub(crate) fn conditioning(&self) -> Message {
         let of_dense = |part: fn(&Dense) -> f64| self.dense.iter().map(part).collect();
-        let slot = |column: &Vec<(usize, f64)>| column.first().map_or(0.0, |entry| entry.0 as f64);
+        let slot = |column: &SparseColumn| column.first().map_or(0.0, |entry| entry.0 as f64);
         let slots = self.to_slots.columns.iter().map(slot).collect();
         let combinations = self.dense.iter().filter_map(|dense| match &dense.source {
             Source::Combination(slots) => Some(slots.as_slice().to_vec()),
@@ -52,7 +55,7 @@ impl<'a> Design<'a> {
         }
         for (column, &slot) in self.to_slots.columns.iter_mut().zip(slots) {
             if slot as usize >= first_refined {
-                *column = vec![(slot as usize, 1.0)];
+                *column = smallvec![(slot as usize, 1.0)];
             }
         }
     }

@@ -3,6 +3,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use smallvec::smallvec;
+
 use super::{Block, Dense, Design, Product, Source};
 use crate::data::{Column, Compressed, Entries, Rows, SparseRows};
 use crate::linalg::SparseColumns;
@@ -62,7 +64,8 @@ impl<'a> Design<'a> {
                 Some((slot, _)) => slot,
                 None => add_dense(vec![Column::Sparse(matrix.column(j))]),
             });
-        let columns: Vec<_> = constant.into_iter().chain(slopes).map(|s| vec![(s, 1.0)]).collect();
+        let columns: Vec<_> =
+            constant.into_iter().chain(slopes).map(|s| smallvec![(s, 1.0)]).collect();
         Self {
             rows,
             partitions: None,

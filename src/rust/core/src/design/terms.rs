@@ -1,10 +1,12 @@
 //! From variables and terms to a design, with the columns in the order of R's `model.matrix()`.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+
+use smallvec::smallvec;
 
 use super::{Crossing, Dense, Design, Group, Product, Source};
 use crate::data::{Codes, Column, Compressed, Rows};
-use crate::linalg::SparseColumns;
+use crate::linalg::{SparseColumn, SparseColumns};
 
 /// Up to this many columns, a term's factors are cheaper as dense columns than as sums by cell.
 const NARROW: usize = 3;
@@ -54,7 +56,7 @@ pub struct Part<'a> {
 #[derive(Clone)]
 struct Recipe {
     numerics: Vec<(usize, usize)>,
-    cell_values: Vec<(usize, f64)>,
+    cell_values: SparseColumn,
 }
 
 struct Expansion {
@@ -66,8 +68,8 @@ struct Expansion {
 }
 
 impl Coding<'_> {
-    fn columns(self, levels: usize) -> Vec<Vec<(usize, f64)>> {
-        let indicators = |first| (first..levels).map(|level| vec![(level, 1.0)]).collect();
+    fn columns(self, levels: usize) -> Vec<SparseColumn> {
+        let indicators = |first| (first..levels).map(|level| smallvec![(level, 1.0)]).collect();
         let non_zero = |column: &[f64]| {
             column.iter().copied().enumerate().filter(|&(_, value)| value != 0.0).collect()
         };
@@ -80,7 +82,7 @@ impl Coding<'_> {
 }
 
 fn expand(term: &[Part], variables: &[Variable]) -> Expansion {
-    let constant = Recipe { numerics: Vec::new(), cell_values: vec![(0, 1.0)] };
+    let constant = Recipe { numerics: Vec::new(), cell_values: smallvec![(0, 1.0)] };
     let mut so_far =
         Expansion { recipes: vec![constant], factors: Vec::new(), cells: 1, factor_width: 1 };
     for part in term {
@@ -90,6 +92,7 @@ fn expand(term: &[Part], variables: &[Variable]) -> Expansion {
             Variable::Sparse(matrix) => so_far.recipes = times(&earlier, part, matrix.width()),
             Variable::Categorical(factor) => {
                 let coded = part.coding.columns(factor.levels);
+                so_far.recipes.reserve(coded.len() * earlier.len());
                 for level_values in &coded {
                     let crossed = earlier.iter().map(|r| r.crossed(level_values, so_far.cells));
                     so_far.recipes.extend(crossed);
@@ -116,10 +119,13 @@ fn times(recipes: &[Recipe], part: &Part, width: usize) -> Vec<Recipe> {
 
 impl Recipe {
     fn crossed(&self, level_values: &[(usize, f64)], stride: usize) -> Self {
-        let cell_values = level_values.iter().flat_map(|&(level, by)| {
-            self.cell_values.iter().map(move |&(cell, value)| (cell + level * stride, value * by))
-        });
-        Self { numerics: self.numerics.clone(), cell_values: cell_values.collect() }
+        let mut cell_values = SparseColumn::new();
+        for &(level, by) in level_values {
+            for &(cell, value) in &self.cell_values {
+                cell_values.push((cell + level * stride, value * by));
+            }
+        }
+        Self { numerics: self.numerics.clone(), cell_values }
     }
 
     fn product<'a>(&self, variables: &[Variable<'a>]) -> Product<'a> {
@@ -154,8 +160,8 @@ impl<'a> Design<'a> {
         let mut crossings = Vec::new();
         let mut groups: Vec<Group> = Vec::new();
         let mut dense = Vec::new();
-        let mut crossing_of = HashMap::new();
-        let mut group_of = HashMap::new();
+        let mut crossing_of = BTreeMap::new();
+        let mut group_of = BTreeMap::new();
         let mut cell_slots = 0;
         // `None` stands for the next dense slot, whose number depends on the count of cells.
         let mut columns = Vec::new();
@@ -169,18 +175,20 @@ impl<'a> Design<'a> {
                     crossings.len() - 1
                 })
             });
-            for recipe in recipes {
-                let mut product = recipe.product(variables);
+            columns.reserve(recipes.len());
+            for mut recipe in recipes {
                 // A few contrasts of very many levels would make tables larger than the columns.
                 let by_sums = factor_width > NARROW && cells <= 64 * factor_width;
                 let Some(crossing) = crossing.filter(|_| by_sums) else {
+                    let mut product = recipe.product(variables);
                     product.by_cell = crossing.map(|crossing| (crossing, recipe.table(cells)));
                     dense.push(Dense { source: Source::Product(product), centre: 0.0, scale: 1.0 });
                     columns.push(None);
                     continue;
                 };
                 let first_slot =
-                    *group_of.entry((crossing, recipe.numerics)).or_insert_with(|| {
+                    *group_of.entry((crossing, recipe.numerics.clone())).or_insert_with(|| {
+                        let product = recipe.product(variables);
                         let multiplier = (!product.columns.is_empty()).then_some(product);
                         let first_slot = cell_slots;
                         groups.push(Group {
@@ -194,15 +202,15 @@ impl<'a> Design<'a> {
                         cell_slots += cells;
                         first_slot
                     });
-                let in_slots = |(cell, value)| (first_slot + cell, value);
-                columns.push(Some(recipe.cell_values.into_iter().map(in_slots).collect()));
+                recipe.cell_values.iter_mut().for_each(|(cell, _)| *cell += first_slot);
+                columns.push(Some(recipe.cell_values));
             }
         }
 
         let mut slots = cell_slots;
         let mut next_dense = || {
             slots += 1;
-            vec![(slots - 1, 1.0)]
+            smallvec![(slots - 1, 1.0)]
         };
         let columns: Vec<_> =
             columns.into_iter().map(|column| column.unwrap_or_else(&mut next_dense)).collect();

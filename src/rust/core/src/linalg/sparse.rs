@@ -1,16 +1,29 @@
+use smallvec::{SmallVec, smallvec};
+
 use crate::kernels::vector::add_scaled;
 use crate::{Matrix, Vector};
 
-/// A matrix kept as the non-zero `(row, value)` pairs of each column, in increasing row order.
+/// The non-zero `(row, value)` pairs, in increasing row order. A single one, as each level of a
+/// factor has, takes no allocation.
+pub type SparseColumn = SmallVec<[(usize, f64); 1]>;
+
 #[derive(Clone)]
 pub struct SparseColumns {
     pub rows: usize,
-    pub columns: Vec<Vec<(usize, f64)>>,
+    pub columns: Vec<SparseColumn>,
 }
 
 impl SparseColumns {
     pub fn identity(size: usize) -> Self {
-        Self { rows: size, columns: (0..size).map(|j| vec![(j, 1.0)]).collect() }
+        Self { rows: size, columns: (0..size).map(|j| smallvec![(j, 1.0)]).collect() }
+    }
+
+    pub fn transposed(&self) -> Self {
+        let mut columns = vec![SparseColumn::new(); self.rows];
+        for (j, column) in self.columns.iter().enumerate() {
+            column.iter().for_each(|&(row, value)| columns[row].push((j, value)));
+        }
+        Self { rows: self.columns.len(), columns }
     }
 
     pub fn times(&self, vector: &[f64]) -> Vector {

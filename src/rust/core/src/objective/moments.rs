@@ -78,7 +78,7 @@ impl Objective<'_> {
     ) -> Result<Measurement> {
         self.design.standardize();
         let columns = self.design.columns();
-        let mut map = SparseColumns { rows: columns, columns: vec![Vec::new(); columns] };
+        let mut map = SparseColumns::identity(columns);
         for j in 0..columns {
             let mut user = vec![0.0; columns];
             user[0] = -scaling.centres[j] * scaling.factors[j];

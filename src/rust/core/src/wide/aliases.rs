@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::elimination::{CANCELLED, Combination, collect_terms};
+use crate::linalg::SparseColumn;
 use crate::{Result, Workers};
 
 pub struct Aliases {
@@ -12,7 +13,7 @@ pub struct Aliases {
     /// By rank. For a redundant unknown: the earlier ones that, with a unit of it, vanish on the rows.
     vanishing: BTreeMap<usize, Combination>,
     /// By rank: the redundant unknowns in whose combinations one takes part.
-    takers: Vec<Combination>,
+    takers: Vec<SparseColumn>,
 }
 
 impl Aliases {
@@ -38,7 +39,7 @@ impl Aliases {
                 subtract(scale, earlier, &mut rest);
             }
         }
-        let mut takers = vec![Vec::new(); order.len()];
+        let mut takers = vec![SparseColumn::new(); order.len()];
         for (&last, earlier) in &vanishing {
             earlier.iter().for_each(|&(k, by)| takers[k].push((last, by)));
         }
@@ -86,7 +87,7 @@ impl Aliases {
     }
 }
 
-fn subtract(scale: f64, combination: &Combination, out: &mut BTreeMap<usize, f64>) {
+fn subtract(scale: f64, combination: &[(usize, f64)], out: &mut BTreeMap<usize, f64>) {
     for &(k, by) in combination {
         let value = out.entry(k).or_default();
         *value -= scale * by;

@@ -17,7 +17,7 @@ use super::start::{Origin, first_point};
 use super::system::System;
 use crate::data::Column;
 use crate::design::Design;
-use crate::linalg::Cholesky;
+use crate::linalg::{Cholesky, SparseColumns};
 use crate::loss::Glm;
 use crate::objective::{Objective, Response, Totals};
 use crate::{Error, Matrix, Result, Vector, Workers};
@@ -38,7 +38,7 @@ pub struct Analysis<'s> {
     /// Of all rows, over the user's columns and then the baselines.
     pub aliases: Aliases,
     /// For each user column, the working columns that hold it.
-    holders: Vec<Combination>,
+    holders: SparseColumns,
 }
 
 /// The first point and the totals there.
@@ -136,10 +136,7 @@ pub fn analyse<T>(
         // R codes a few odd formulas by contrasts where nothing stands in for the baseline.
         with_baselines = (design.columns()..layout.unknowns.len()).all(|k| aliases.is_redundant(k));
         if with_baselines {
-            let mut holders = vec![Vec::new(); design.columns()];
-            for (j, column) in design.user_columns().iter().enumerate() {
-                column.iter().for_each(|&(user, by)| holders[user].push((j, by)));
-            }
+            let holders = design.user_columns().transposed();
             let analysis =
                 Analysis { reader, whole: &objective, infinite, redundancy, aliases, holders };
             return work(&analysis, (theta, totals)).map(Some);
@@ -197,7 +194,7 @@ fn aliases_of(
             .iter()
             .filter_map(|&(slot, value)| Some((layout.unknown_of[slot]? as usize, value)))
         {
-            match design.user_columns().get(k) {
+            match design.user_columns().columns.get(k) {
                 Some(column) => terms.extend(column.iter().map(|&(user, by)| (user, by * value))),
                 None => terms.push((k, value)),
             }
@@ -230,7 +227,7 @@ impl Analysis<'_> {
         let unknowns = &self.reader.layout.unknowns;
         let mut slots = Vec::new();
         for (k, weight) in self.aliases.before_reduction(weights) {
-            match self.holders.get(k) {
+            match self.holders.columns.get(k) {
                 Some(holders) => {
                     slots.extend(holders.iter().map(|&(j, by)| (unknowns[j], by * weight)))
                 }

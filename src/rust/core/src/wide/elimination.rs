@@ -10,6 +10,7 @@ use crate::{Result, Workers};
 pub const CANCELLED: f64 = 1e-8;
 /// A pivot is at least this share of the largest entry of its equation.
 const PIVOT_SHARE: f64 = 0.05;
+const WORK_PER_TERM: usize = 2;
 
 pub type Combination = Vec<(usize, f64)>;
 
@@ -38,11 +39,12 @@ struct Eliminator {
 }
 
 /// For each cell that stays free, the other cells that must move with a unit of it. Cells that are
-/// not `open` count as zero. `None` if that takes more than `budget` operations.
+/// not `open` count as zero. `None` once that has taken `spare` operations more than it would
+/// if nothing filled in.
 pub fn free_cells(
     system: &System,
     open: &[bool],
-    budget: usize,
+    spare: usize,
     workers: &Workers,
 ) -> Result<Option<Vec<(usize, Combination)>>> {
     let (layout, patterns) = (system.layout, system.patterns);
@@ -55,7 +57,7 @@ pub fn free_cells(
         free: open.iter().filter(|&&open| open).count(),
         work: 0,
     };
-    let mut terms = Vec::new();
+    let (mut terms, mut budget) = (Vec::new(), spare);
     for run in 0..patterns.runs() {
         if eliminator.free == 0 {
             break;
@@ -74,6 +76,7 @@ pub fn free_cells(
             patterns
                 .for_each(pattern, |cell, value| terms.extend(open[cell].then_some((cell, value))));
             eliminator.impose(&terms);
+            budget = budget.saturating_add(WORK_PER_TERM * terms.len());
             if eliminator.work > budget {
                 return Ok(None);
             }

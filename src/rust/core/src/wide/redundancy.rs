@@ -13,7 +13,7 @@ use super::patterns::Cells;
 use super::solver::{EXPLORING_TOLERANCE, Ground, Solution, Solver, random_targets};
 use super::system::{Lanes, System, inverse};
 use crate::kernels::vector::dot;
-use crate::linalg::Cholesky;
+use crate::linalg::{Cholesky, SparseColumn};
 use crate::{Matrix, Result, Vector, Workers};
 
 /// A dense column with less than this share of its squares left is redundant. Cross-products
@@ -50,22 +50,21 @@ pub fn find_redundancy(
     workers: &Workers,
 ) -> Result<Option<Redundancy>> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(system.layout.slots() as u64);
-    let Some((ground, basis)) = among_cells(system, &mut random, workers)? else { return Ok(None) };
-    let held = ground.held.clone();
-    let mut of_cells = Solver::new(system, ground, Clusters::default(), workers)?;
-    of_cells.slack =
-        of_cells.adapt(system, &random_targets(system), EXPLORING_TOLERANCE, workers)?.slack;
+    let Some((of_cells, basis)) = among_cells(system, &mut random, workers)? else {
+        return Ok(None);
+    };
+    let held = of_cells.held().to_vec();
     let mut found = Redundancy { held, basis, remainders: Vec::new(), of_cells };
     found.add_dense(system, floors, magnitudes, workers)?;
     Ok(Some(found))
 }
 
-/// The ground holds all dense columns.
+/// The solver holds all dense columns, and has met the weakest directions.
 fn among_cells(
     system: &System,
     random: &mut Xoshiro256PlusPlus,
     workers: &Workers,
-) -> Result<Option<(Ground, Vec<Combination>)>> {
+) -> Result<Option<(Solver, Vec<Combination>)>> {
     let (layout, patterns) = (system.layout, system.patterns);
     let mut held: Vec<_> =
         (0..layout.places()).map(|at| at >= layout.cells || !layout.is_unknown(at)).collect();
@@ -80,23 +79,27 @@ fn among_cells(
         ));
     }
     let open = |held: &[bool]| held[..layout.cells].iter().map(|held| !held).collect::<Vec<_>>();
-    let budget = 3 * patterns.entries() + 100_000;
+    let spare = patterns.entries() / 4 + 100_000;
     let mut ties = match patterns.cells {
         Cells::Indicators { width: 0 | 1, .. } => {
             free_cells(system, &open(&held), usize::MAX, workers)?
         }
-        Cells::Indicators { .. } => free_cells(system, &open(&held), budget, workers)?,
+        Cells::Indicators { .. } => free_cells(system, &open(&held), spare, workers)?,
         Cells::Valued(_) => None,
     };
-    let mut probed = Vec::new();
+    let (mut probed, mut explored) = (Vec::new(), None);
     while ties.is_none() && probed.len() <= MOST_PROBES {
-        let found = probe(system, held.clone(), shifts.clone(), random, workers)?;
+        let (found, solver) = probe(system, held.clone(), shifts.clone(), random, workers)?;
         let mut suspects = vec![false; layout.cells];
         found.iter().for_each(|&(cell, _)| suspects[cell] = true);
         for cell in 0..layout.cells {
             suspects[cell] |= !held[cell] && system.reduced_diagonal[cell] <= tiny(system, cell);
         }
-        ties = free_cells(system, &suspects, 10 * budget + 10_000_000, workers)?;
+        if !suspects.contains(&true) {
+            (ties, explored) = (Some(Vec::new()), Some(solver));
+            break;
+        }
+        ties = free_cells(system, &suspects, 100 * spare, workers)?;
         let largest = found.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
         if let (None, Some(&(cell, _))) = (&ties, largest) {
             held[cell] = true;
@@ -110,7 +113,12 @@ fn among_cells(
     ties.extend(shifts);
     let whole = ties.iter().map(|(cell, tie)| tie.iter().copied().chain([(*cell, 1.0)]).collect());
     let basis = with_levels(system, whole.chain(probed).collect());
-    Ok(Some((ground(system, held, ties), basis)))
+    if let Some(solver) = explored {
+        return Ok(Some((solver, basis)));
+    }
+    let mut solver = Solver::new(system, ground(system, held, ties), Clusters::default(), workers)?;
+    solver.adapt(system, &random_targets(system), EXPLORING_TOLERANCE, workers)?;
+    Ok(Some((solver, basis)))
 }
 
 /// Keeps the ties of those cells that have some curvature of their own.
@@ -130,13 +138,14 @@ fn tiny(system: &System, cell: usize) -> f64 {
 }
 
 /// A random combination of those that vanish, but for cells that the levels explain on their own.
+/// Where that is nothing, the solver has met every direction.
 fn probe(
     system: &System,
     mut held: Vec<bool>,
     ties: Vec<(usize, Combination)>,
     random: &mut Xoshiro256PlusPlus,
     workers: &Workers,
-) -> Result<Combination> {
+) -> Result<(Combination, Solver)> {
     let layout = system.layout;
     let mut scales = vec![0.0; layout.places()];
     for (cell, &diagonal) in system.reduced_diagonal.iter().enumerate() {
@@ -153,16 +162,17 @@ fn probe(
             .map(|cell| (cell, start[cell][0] - solved.values[layout.slot(cell)][0]));
         left.filter(|&(cell, value)| value.abs() > PROBE_NOISE * scales[cell]).collect()
     };
-    if left_by(solver.adapt(system, &targets, PROBE_TOLERANCES[0], workers)?).is_empty() {
-        return Ok(Vec::new());
+    let mut left = left_by(solver.adapt(system, &targets, PROBE_TOLERANCES[0], workers)?);
+    if !left.is_empty() {
+        left = left_by(solver.solve(system, &targets, PROBE_TOLERANCES[1], workers)?);
     }
-    Ok(left_by(solver.solve(system, &targets, PROBE_TOLERANCES[1], workers)?))
+    Ok((left, solver))
 }
 
 /// Completes combinations of cells by the levels that make up for them, and adds the empty levels.
 fn with_levels(system: &System, of_cells: Vec<Combination>) -> Vec<Combination> {
     let layout = system.layout;
-    let mut takers = vec![Vec::new(); layout.cells];
+    let mut takers = vec![SparseColumn::new(); layout.cells];
     for (k, combination) in of_cells.iter().enumerate() {
         combination.iter().for_each(|&(cell, by)| takers[cell].push((k, by)));
     }
@@ -221,7 +231,7 @@ impl Redundancy {
         }
         let mut factor = Cholesky::new(&left, &excluded, 0.0, workers)?;
         // The preconditioner knows what the levels explain of a dense column, but not the cells.
-        let believed = Cholesky::new(&system.reduced_corner(), &excluded, 0.0, workers)?;
+        let believed = Cholesky::new(&system.reduced_corner, &excluded, 0.0, workers)?;
         let mut magnification = 1.0_f64;
         for j in (0..layout.dense).filter(|&j| layout.is_unknown(cells + j)) {
             let pivot = if settled[j] { left[(j, j)] } else { factor.pivot(j) };
@@ -272,7 +282,7 @@ fn left_of_dense(
     let layout = system.layout;
     let first_dense = layout.slots() - layout.dense;
     if layout.cells == 0 {
-        return Ok(system.reduced_corner());
+        return Ok(system.reduced_corner.clone());
     }
     let mut left = system.corner.clone();
     let mut fitted_cells: Vec<Vec<Lanes<4>>> = Vec::new();

@@ -66,7 +66,7 @@ impl Solver {
     ) -> Result<Self> {
         let held_dense = &ground.held[system.layout.cells..];
         let matrix = if clusters.count == 0 {
-            system.reduced_corner()
+            system.reduced_corner.clone()
         } else {
             reduced_matrix(system, &clusters, workers, |_| {})?
         };
@@ -90,6 +90,10 @@ impl Solver {
     pub fn renewed(&self, system: &System, held: &[bool], workers: &Workers) -> Result<Self> {
         let ground = Ground { held: held.to_vec(), ties: self.ground.ties.clone() };
         Ok(Self { slack: self.slack, ..Self::new(system, ground, self.clusters.clone(), workers)? })
+    }
+
+    pub fn held(&self) -> &[bool] {
+        &self.ground.held
     }
 
     /// Whether no dense column has lost its curvature.
@@ -135,7 +139,7 @@ impl Solver {
         }
     }
 
-    /// A first solve. If it goes slowly, the solver takes on clusters of cells.
+    /// A first solve, which sets the slack. If it goes slowly, the solver takes on clusters of cells.
     pub fn adapt(
         &mut self,
         system: &System,
@@ -148,6 +152,7 @@ impl Solver {
             let brisk = (-BRISK_ITERATIONS * tolerance.log10()) as usize;
             let solution = self.iterate(system, targets, tolerance, brisk, workers)?;
             if solution.converged {
+                self.slack = solution.slack;
                 return Ok(solution);
             }
             let moving = self.ground.moving(system);
@@ -158,7 +163,7 @@ impl Solver {
                 workers,
             )?;
         }
-        self.solve(system, targets, tolerance, workers)
+        self.solve(system, targets, tolerance, workers).inspect(|found| self.slack = found.slack)
     }
 
     /// Solves for `targets`, over slots, until the error is `tolerance` times the solution, both in

@@ -24,6 +24,8 @@ pub struct System<'s> {
     pub weights: Vec<f64>,
     pub margins: Margins,
     pub corner: Matrix,
+    /// The same, once the levels are eliminated.
+    pub reduced_corner: Matrix,
     /// Over slots.
     pub diagonal: Vec<f64>,
     /// 0 for a level with no weight.
@@ -57,6 +59,7 @@ impl<'s> System<'s> {
             patterns,
             weights,
             corner: margins.corner(),
+            reduced_corner: margins.corner(),
             margins,
             diagonal: Vec::new(),
             level_inverses: Vec::new(),
@@ -70,25 +73,28 @@ impl<'s> System<'s> {
         };
         let mut levels = Vec::with_capacity(layout.levels.len());
         let mut cells = vec![[0.0; 2]; layout.cells];
-        let mut is_convex = true;
+        let (mut is_convex, mut reduced_corner) = (true, system.corner.clone());
         workers.fold(
             &system.run_blocks(),
-            system.cost(2, 2),
+            system.cost(2 + layout.dense / 4, 2 * layout.cells + layout.dense.pow(2)),
             || vec![0.0; layout.cells],
             |shared, blocks| {
                 let mut part = (Vec::new(), vec![[0.0; 2]; layout.cells], true);
+                let mut explained = Matrix::zeros(layout.dense, layout.dense);
                 for run in blocks.iter().flat_map(Range::clone) {
                     let total = system.add_squares(run, shared, &mut part.1);
                     if run < layout.levels.len() {
                         let floored = floor(layout.levels.start + run, total);
                         system.take_out_level(run, inverse(floored), shared, &mut part.1);
+                        system.add_margin_square(run, inverse(floored), &mut explained);
                         part.0.push(floored);
                         part.2 &= total >= -1e-9 * floored;
                     }
                 }
-                Ok(part)
+                Ok((part, explained))
             },
-            |part| {
+            |(part, explained)| {
+                reduced_corner -= explained;
                 levels.extend(part.0);
                 add_scaled(1.0, part.1.as_flattened(), cells.as_flattened_mut());
                 is_convex &= part.2;
@@ -107,7 +113,7 @@ impl<'s> System<'s> {
             cells.iter().map(|cell| cell[0]).chain(corner.iter().copied()).collect();
         system.diagonal = layout.in_slots(&places, &levels);
         system.level_inverses = levels.into_iter().map(inverse).collect();
-        system.is_convex = is_convex;
+        (system.is_convex, system.reduced_corner) = (is_convex, reduced_corner);
         Ok(system)
     }
 
@@ -133,6 +139,15 @@ impl<'s> System<'s> {
         }
     }
 
+    /// Adds what a level explains of the dense columns' cross-products to `out`.
+    fn add_margin_square(&self, run: usize, inverse: f64, out: &mut Matrix) {
+        let margin = self.margins.of_slot(self.layout.levels.start + run);
+        let mut out = out.as_mut_slice().iter_mut();
+        for by in margin {
+            margin.iter().zip(&mut out).for_each(|(value, out)| *out += by * inverse * value);
+        }
+    }
+
     #[inline(always)]
     pub fn weighted(&self, run: usize) -> impl Iterator<Item = (usize, f64)> {
         let patterns = self.patterns.run(run);
@@ -154,22 +169,9 @@ impl<'s> System<'s> {
         4 * patterns.entries() + 2 * patterns.count() + layout.slots() * (8 + layout.dense)
     }
 
-    fn cost(&self, sweeps: usize, lanes: usize) -> Cost {
+    fn cost(&self, sweeps: usize, merged: usize) -> Cost {
         let per_row = (sweeps * self.work()).div_ceil(self.patterns.runs().max(1));
-        Cost { per_row, merged: merged_values(lanes * self.layout.places(), sweeps * self.work()) }
-    }
-
-    /// The information of the dense columns, once the levels are eliminated.
-    pub fn reduced_corner(&self) -> Matrix {
-        let mut corner = self.corner.clone();
-        let columns = self.layout.dense;
-        for (slot, inverse) in self.layout.levels.clone().zip(&self.level_inverses) {
-            let margin = self.margins.of_slot(slot);
-            for (column, by) in corner.as_mut_slice().chunks_mut(columns.max(1)).zip(margin) {
-                column.iter_mut().zip(margin).for_each(|(out, value)| *out -= by * inverse * value);
-            }
-        }
-        corner
+        Cost { per_row, merged: merged_values(merged, sweeps * self.work()) }
     }
 
     /// The product with `x` over places, and with those levels for which their part of the product
@@ -186,7 +188,7 @@ impl<'s> System<'s> {
             Product { places: zeros(), levels: Vec::with_capacity(layout.levels.len()) };
         workers.fold(
             &self.run_blocks(),
-            self.cost(1 + N / 4, N),
+            self.cost(1 + N / 4, N * layout.places()),
             || (),
             |(), blocks| {
                 let runs = blocks[0].start..blocks[blocks.len() - 1].end;
