@@ -35,10 +35,28 @@ scan_arrow <- function(object, columns, add) {
     if (!is.null(batch)) {
       add_arrow_columns(batch, columns, add)
     }
-    batch$num_rows
+    !is.null(batch)
   }
-  collect <- new_collector()
-  while (!is.null(rows <- add_batch(keeping_interrupts(reader$read_next_batch())))) {
-    collect(rows * length(columns))
+  while (add_batch(keeping_interrupts(reader$read_next_batch()))) {
+    collect_arrow_garbage()
   }
+}
+
+arrow_garbage_bytes <- 2^24
+
+# R does not see the memory that arrow holds for it, so it has to be told to collect. A quick
+# collection passes over whatever was in use during an earlier one, and that adds up.
+collect_arrow_garbage <- function() {
+  pool <- cache$arrow_pool <- cache$arrow_pool %||% arrow::default_memory_pool()
+  # The least that arrow has held since the last collection of each kind.
+  least <- pmin(cache$arrow_least %||% c(quick = Inf, full = Inf), pool$bytes_allocated)
+  if (pool$bytes_allocated > least[["quick"]] + arrow_garbage_bytes) {
+    gc(FALSE, full = FALSE)
+    least[["quick"]] <- pool$bytes_allocated
+  }
+  if (least[["quick"]] > least[["full"]] + 4 * arrow_garbage_bytes) {
+    gc(FALSE)
+    least[] <- pool$bytes_allocated
+  }
+  cache$arrow_least <- least
 }

@@ -163,7 +163,6 @@ decompress <- function(from, to) {
   on.exit(input$close())
   output <- arrow::FileOutputStream$create(to)
   on.exit(output$close(), add = TRUE)
-  collect <- new_collector()
   repeat {
     bytes <- input$Read(2^23)
     if (bytes$size == 0) {
@@ -171,7 +170,7 @@ decompress <- function(from, to) {
     }
     output$write(bytes)
     bytes <- NULL
-    collect(2^20)
+    collect_arrow_garbage()
   }
 }
 

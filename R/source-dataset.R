@@ -20,7 +20,7 @@ row_group_plan <- function(object, columns) {
     sapply(columns, arrow::Expression$field_ref, simplify = FALSE)
   }
   filter <- if (is_query && !isTRUE(object$filtered_rows)) object$filtered_rows
-  fields <- unique(unlist(lapply(c(selected, filter), function(x) x$field_names_in_expression())))
+  fields <- fields_in(c(selected, filter))
   stored <- unique(lapply(dataset$files, function(file) {
     intersect(fields, parquet_outline(file)$names)
   }))
@@ -36,17 +36,26 @@ row_group_plan <- function(object, columns) {
   }
 }
 
+fields_in <- function(expressions) {
+  unique(unlist(lapply(expressions, function(x) x$field_names_in_expression())))
+}
+
 read_row_groups <- function(plan, add) {
   files <- plan$dataset$files
   constants <- file_constants(plan)
   places <- if (!is.null(constants)) match(files, constants$.file$as_vector())
-  collect <- new_collector()
   for (i in which(!is.na(places %||% files))) {
     with_parquet(files[i], function(reader) {
       stored <- column_places(reader, plan$stored, files[i])
-      for (group in seq_len(reader$num_row_groups) - 1L) {
-        collect(add_row_group(reader$ReadRowGroup(group, stored), plan, constants, places[i], add))
-      }
+      over_row_groups(reader, length(plan$selected), function(group, some) {
+        part <- replace(plan, "selected", list(plan$selected[some]))
+        fields <- fields_in(c(part$selected, part$filter))
+        part$constant <- intersect(part$constant, fields)
+        # One stored column at least must count the rows.
+        used <- stored[plan$stored %in% fields]
+        table <- reader$ReadRowGroup(group, if (length(used) > 0) used else stored[1])
+        add_row_group(table, part, constants, places[i], add)
+      })
     })
   }
 }
@@ -64,7 +73,6 @@ file_constants <- function(plan) {
   dplyr::compute(dplyr::distinct(query))
 }
 
-# Returns the number of values read.
 add_row_group <- function(table, plan, constants, place, add) {
   columns <- `names<-`(table$columns, names(table))
   for (name in plan$constant) {
@@ -76,5 +84,4 @@ add_row_group <- function(table, plan, constants, place, add) {
   table <- do.call(arrow::Table$create, declared)$RenameColumns(names(columns))
   scanner <- arrow::Scanner$create(table, plan$selected, plan$filter %||% TRUE)
   add_arrow_columns(scanner$ToTable(), names(plan$selected), add)
-  table$num_rows * length(columns)
 }

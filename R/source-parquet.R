@@ -40,7 +40,13 @@ with_parquet <- function(file, work) {
   reading(label = quoted(file), {
     stream <- arrow::ReadableFile$create(file)
     on.exit(stream$close())
-    keeping_interrupts(work(arrow::ParquetFileReader$create(stream)))
+    keeping_interrupts({
+      reader <- arrow::ParquetFileReader$create(stream)
+      result <- work(reader)
+      # A reader holds the raw bytes of its last read until it is collected, or reads again.
+      reader$ReadRowGroups(integer(), integer())
+      result
+    })
   })
 }
 
@@ -48,31 +54,21 @@ with_parquet <- function(file, work) {
 read_parquet_columns <- function(file, columns, add) {
   with_parquet(file, function(reader) {
     places <- column_places(reader, columns, file)
-    collect <- new_collector()
-    together <- max(
-      1,
-      decoded_values %/% (reader$num_rows / reader$num_row_groups + 1),
-      na.rm = TRUE
-    )
-    for (group in seq_len(reader$num_row_groups) - 1L) {
-      for (some in split(seq_along(columns), (seq_along(columns) - 1) %/% together)) {
-        add_arrow_columns(reader$ReadRowGroup(group, places[some]), columns[some], add)
-        collect(length(some) * reader$num_rows / reader$num_row_groups)
-      }
-    }
+    over_row_groups(reader, length(columns), function(group, some) {
+      add_arrow_columns(reader$ReadRowGroup(group, places[some]), columns[some], add)
+    })
     reader$num_rows
   })
 }
 
-# R does not see the memory that arrow holds for it, so it has to be told to collect. A quick
-# collection frees only what is no longer in use by then.
-new_collector <- function() {
-  uncollected <- 0
-  function(values) {
-    uncollected <<- uncollected + values
-    if (uncollected > decoded_values / 2) {
-      uncollected <<- 0
-      gc(FALSE, full = FALSE)
+# Calls `work(group, some)` for each row group, and a few of so many columns at a time.
+over_row_groups <- function(reader, count, work) {
+  group_rows <- reader$num_rows / max(reader$num_row_groups, 1)
+  together <- max(decoded_values %/% (group_rows + 1), 1)
+  for (group in seq_len(reader$num_row_groups) - 1L) {
+    for (some in split(seq_len(count), (seq_len(count) - 1) %/% together)) {
+      work(group, some)
+      collect_arrow_garbage()
     }
   }
 }

@@ -1,5 +1,9 @@
 # Running a job on the partitions of a Spark table, and watching it.
 
+# A worker's R lasts for one partition. It would spend a third of that compiling sparklyr's script,
+# and starting threads that nothing uses.
+worker_variables <- list(R_ENABLE_JIT = "0", OPENBLAS_NUM_THREADS = "1")
+
 # A Spark DataFrame of what `entry` returns for each partition.
 applied <- function(input, entry, job, columns, view, arrow = TRUE) {
   sparklyr::spark_dataframe(sparklyr::spark_apply(
@@ -10,6 +14,7 @@ applied <- function(input, entry, job, columns, view, arrow = TRUE) {
     packages = FALSE,
     context = worker_context(job),
     name = view,
+    env = worker_variables,
     arrow = arrow,
     arrow_max_records_per_batch = .Machine$integer.max
   ))
@@ -36,7 +41,7 @@ collect_strings <- function(frame, watch) {
     if (!is.null(watch)) {
       watch(share_done())
     }
-    Sys.sleep(0.05)
+    Sys.sleep(0.02)
   }
   as.character(unlist(chain(future, "get")))
 }

@@ -125,7 +125,27 @@ test_that("a Dataset gives what arrow collects from it, whatever its query and s
   for (data in c(by_groups, by_scanner)) {
     expect_same_fit(sgd(formula, data), sgd(formula, dplyr::collect(data)))
   }
+  local_settings(decoded_values = 1)
+  for (data in by_groups) {
+    expect_same_fit(sgd(formula, data), sgd(formula, dplyr::collect(data)))
+  }
   has_plan <- function(data) !is.null(row_group_plan(data, all.vars(formula)))
   expect_true(all(vapply(by_groups, has_plan, NA)))
   expect_refusal(sgd(formula, dplyr::filter(dataset, binary > 1)), "is empty")
+})
+
+test_that("what arrow has decoded is freed as the files go by, however small they are", {
+  path <- withr::local_tempfile(fileext = ".parquet")
+  arrow::write_parquet(data.frame(y = sin(1:2e4), x = cos(1:2e4)), path)
+  local_settings(arrow_garbage_bytes = 1e5)
+  pool <- arrow::default_memory_pool()
+  for (data in list(rep(path, 40), arrow::open_dataset(rep(path, 40)))) {
+    gc()
+    held <- NULL
+    note_held <- function(pieces) held <<- c(held, pool$bytes_allocated)
+    open_source(as_source(data))$read(c("x", "y"), note_held)
+    expect_length(held, 40)
+    # All the files would take 13 MB.
+    expect_lt(max(held) - held[1], 2e6)
+  }
 })

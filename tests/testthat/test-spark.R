@@ -114,3 +114,11 @@ test_that("failures reach the user in their own words, and leave no view", {
   expect_refusal(sgd(y ~ factor(w), table), "more than 20,000", "sgd_error_size")
   expect_identical(views(), before)
 })
+
+test_that("a worker that can't load arrow says so", {
+  library <- withr::local_tempdir()
+  dir.create(file.path(library, "arrow"))
+  writeLines(c("Package: arrow", "Version: 1.0"), file.path(library, "arrow", "DESCRIPTION"))
+  local_settings(worker_variables = list(R_LIBS = library))
+  expect_refusal(sgd(y ~ x, table), "can't load the R package arrow", "sgd_error_worker")
+})
