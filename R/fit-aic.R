@@ -4,6 +4,7 @@ family_aic <- function(problem, frame, coefficients, deviance, control) {
   family <- problem$family
   response <- problem$response
   quick <- kind_of(family)$aic(problem, deviance) %||%
+    packaged_aic(problem, frame, deviance, control) %||%
     if (is.null(family[["theta"]])) {
       aic_from_sums(family, response, deviance, !is.null(frame_weights(frame)))
     }
@@ -19,9 +20,19 @@ family_aic <- function(problem, frame, coefficients, deviance, control) {
   as.double(in_family(family$aic(values$y, trials, mu, values$weights, deviance)))
 }
 
+# MASS's negative binomial family has the likelihood of ours, which needs no fitted means.
+packaged_aic <- function(problem, frame, deviance, control) {
+  packaged <- if (is.null(problem$response$summed)) packaged_family(problem$family)
+  if (identical(packaged$variance, "negbin")) {
+    problem$family <- model_negbin(packaged$parameter)
+    problem$response$summary <- summarize_response(problem$response, frame, "mu", control)
+    negbin_aic(problem, deviance)
+  }
+}
+
 # `family$aic()` from sums that are at hand, or NULL where it needs the fitted means.
 aic_from_sums <- function(family, response, deviance, weighted) {
-  if (is.null(response$native)) {
+  if (is.null(response$summed)) {
     return(NULL)
   }
   summary <- response$summary

@@ -43,9 +43,10 @@ procedure_lines <- function(fit) {
 }
 
 certificate_line <- function(fit) {
-  if (!is.null(fit$procedure)) {
+  if (!is.null(.subset2(fit, "procedure"))) {
     return(procedure_lines(fit))
   }
+  fit <- unclass(fit) # `$` is faster without a class.
   if (fit$outcome == "updated") {
     return("Updated with new rows. There is no certificate without the earlier ones.")
   }
@@ -64,7 +65,7 @@ certificate_line <- function(fit) {
 }
 
 dropped_line <- function(fit) {
-  text <- fit$dropped %||% naprint(fit$na.action)
+  text <- .subset2(fit, "dropped") %||% naprint(.subset2(fit, "na.action"))
   if (nzchar(text)) paste0("  (", text, ")")
 }
 

@@ -20,7 +20,7 @@ core_family <- function(problem, session) {
     tryCatch(suppressWarnings(family_curves(family, eta)), error = function(error) no_curves(eta))
   }
   list(
-    variance = standard_variance(family),
+    variance = standard_variance(family, "dev.resids"),
     tabulated = row_count(problem$design) >= least_tabulated_rows,
     curves = function(eta, on_trial) {
       session$guard(if (on_trial) tried(eta) else in_family(family_curves(family, eta)))
@@ -44,17 +44,17 @@ packaged_family <- function(family) {
   } else if (parameter > 1 && parameter < 2 && isNamespaceLoaded("statmod")) {
     statmod::tweedie(parameter, 0)
   }
-  if (has_same_parts(family, twin, c(family_functions, "validmu", "valideta"))) {
+  if (has_same_parts(family, twin, c(family_functions, "aic", "validmu", "valideta"))) {
     list(variance = if (is_negbin) "negbin" else "tweedie", link = "log", parameter = parameter)
   }
 }
 
-# The variance whose deviance is the family's, where only its link is the user's own.
-standard_variance <- function(family) {
+# The variance of the standard family that has the same `parts`, as where only the link differs.
+standard_variance <- function(family, parts) {
   name <- family$family
   if (name %in% names(family_variances)) {
     twin <- standard_family(name, "identity")
-    if (has_same_parts(family, twin, "dev.resids")) family_variances[[name]]
+    if (has_same_parts(family, twin, parts)) family_variances[[name]]
   }
 }
 

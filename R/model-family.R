@@ -104,16 +104,17 @@ standard_family <- function(name, link, variance = family_variances[[name]]) {
 
 # The standard family that `family` is in all its functions, not only in name; or NULL.
 standard_twin <- function(family) {
-  name <- .subset2(family, "family")
+  family <- unclass(family) # `$` is faster without a class.
+  name <- family[["family"]]
   if (!is_string(name)) {
     return(NULL)
   }
-  variance <- if (name == "quasi") family$varfun else unname(family_variances[name])
-  if (!is_string(variance) || !variance %in% family_variances) {
+  variance <- if (name == "quasi") family$varfun else c(family_variances[name], use.names = FALSE)
+  if (!is_string(variance) || !any(variance == family_variances)) {
     return(NULL)
   }
   links <- c(mean_links, if (variance == "mu(1-mu)") probability_links)
-  if (!is_string(family$link) || !family$link %in% links) {
+  if (!is_string(family$link) || !any(family$link == links)) {
     return(NULL)
   }
   twin <- standard_family(name, family$link, variance)

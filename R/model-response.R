@@ -1,26 +1,31 @@
 # The response, weights and offsets of a GLM: their forms and their checks.
 
+# `native` is the variance of a family that Rust knows whole. `summed` is that of any family whose
+# likelihood the summary's sums give.
 prepare_response <- function(frame, family, control) {
   native <- attr(family, "native")
-  response <- if (is.null(native)) {
+  summed <- native %||% standard_variance(family, c("dev.resids", "aic", "initialize"))
+  response <- if (is.null(summed)) {
     initialized_response(frame, family)
   } else {
     read_response(frame, family)
   }
   response$offsets <- frame_offsets(frame)
-  summary <- summarize_response(response, frame, family, native, control)
+  summary <- summarize_response(response, frame, summed, control)
   if (identical(native, "mu^2") && family$family == "quasi" && summary$range[1] == 0) {
     # quasi() has a deviance of its own for zeros.
     return(prepare_response(frame, `attr<-`(family, "native", NULL), control))
   }
-  if (!is.null(native) && !all(in_support(summary$range, native))) {
-    refuse_outside_support(response, frame, family)
+  if (!is.null(summed) && !all(in_support(summary$range, summed))) {
+    refuse_outside_support(response, frame, family, summed)
   }
-  c(response, list(native = native, summary = summary, typical = typical_mean(summary, family)))
+  typical <- typical_mean(summary, family)
+  c(response, list(native = native, summed = summed, summary = summary, typical = typical))
 }
 
-summarize_response <- function(response, frame, family, native, control) {
-  described <- list(variance = native, link = family$link)
+summarize_response <- function(response, frame, variance, control) {
+  # The sums do not depend on the link, and every variance allows this one.
+  described <- list(variance = variance, link = "log")
   work <- function(session) rust_summarize(response, frame, described, session)
   summary <- call_core(work, control, row_count(frame))
   if (summary$least_weight < 0) {
@@ -34,7 +39,7 @@ summarize_response <- function(response, frame, family, native, control) {
 
 # For a model whose response has no mean to start from.
 summarized <- function(response, frame, control) {
-  summary <- summarize_response(response, frame, NULL, NULL, control)
+  summary <- summarize_response(response, frame, NULL, control)
   c(response, list(summary = summary, typical = list(predictor = 0, exact = TRUE)))
 }
 
@@ -143,8 +148,7 @@ in_support <- function(y, variance) {
   )
 }
 
-refuse_outside_support <- function(response, frame, family) {
-  variance <- attr(family, "native")
+refuse_outside_support <- function(response, frame, family, variance) {
   values <- response_values(response, frame)
   at <- which(!in_support(values$y, variance) & values$weights > 0)[1]
   rule <- switch(

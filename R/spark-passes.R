@@ -3,7 +3,6 @@
 # `found()` has what the last pass saw besides the core's answer.
 new_passes <- function(reader, plan, model, problem, control) {
   null <- if (is.null(problem$classes)) new_null_search(problem, control)
-  variance <- aic_variance(problem)
   found <- last <- NULL
   run <- function(family, ...) {
     if (!is.null(null) && !identical(null$theta, family[["theta"]])) {
@@ -11,7 +10,7 @@ new_passes <- function(reader, plan, model, problem, control) {
     }
     model$family <- family
     riding <- if (isFALSE(null$is_settled)) null$intercept
-    job <- list(task = "fit_batch", plan = plan, model = model, null = riding, variance = variance)
+    job <- list(task = "fit_batch", plan = plan, model = model, null = riding)
     parts <- reader$pass(c(job, list(...)))
     sums <- c("rows", "dropped", "totals", "saturated", "at_means")
     found <<- c(sapply(sums, total_of, parts = parts, simplify = FALSE), merged_summary(parts))

@@ -45,25 +45,13 @@ dropped_text <- function(count) {
 
 uses_deviance <- function(family) is.function(family$aic) && "dev" %in% all.vars(body(family$aic))
 
-# With a link of the user's own, a standard family's likelihood still comes from this one's sums.
-aic_variance <- function(problem) {
-  name <- problem$family$family
-  if (is.null(problem$response$native) && uses_deviance(problem$family)) {
-    if (name %in% names(family_variances)) family_variances[[name]]
-  }
-}
-
 # Less twice the rank. Where the sums do not give it, a likelihood that adds over rows takes a pass.
 spark_aic <- function(fit, family, passes, problem, frame) {
   found <- passes$found()
-  response <- replace_fields(
-    problem$response,
-    native = aic_variance(replace(problem, "family", list(family))) %||% problem$response$native
-  )
   quick <- if (!is.null(problem$classes)) {
     fit$deviance
   } else if (!inherits(family, "sgd_negbin_model")) {
-    aic_from_sums(family, response, fit$deviance, !is.null(frame_weights(frame)))
+    aic_from_sums(family, problem$response, fit$deviance, !is.null(frame_weights(frame)))
   } else if (found$summary$whole) {
     fit$deviance - 2 * (found$summary$constant + found$saturated) + 2 * family$estimated
   }

@@ -57,9 +57,6 @@ fit_batch <- function(rows, job) {
   if (!is.null(job$question)) {
     found$answer <- call_on_problem(rust_answer, problem, job$question, control = control)
   }
-  if (!is.null(job$variance)) {
-    found$summary <- summarize_response(response, frame, list(link = "log"), job$variance, control)
-  }
   if (!is.null(job$null)) {
     found$null <- null_sums(problem, job$null, control)
   }

@@ -53,7 +53,8 @@ later_formula_frame <- function(fit, data, given) {
 }
 
 check_stable_terms <- function(expressions, table, env) {
-  for (expression in expressions) {
+  is_column <- function(expression) is.symbol(expression) && !is_constant(expression, table)
+  for (expression in expressions[!vapply(expressions, is_column, NA)]) {
     label <- backticked(substr(deparse1(expression), 1, 60))
     if (!is_stable_term(expression, list(table = table, env = env, label = label))) {
       abort(

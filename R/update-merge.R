@@ -59,7 +59,7 @@ merged_trace <- function(trace, coefficients, places, rows) {
 # Less twice the rank.
 merged_aic <- function(fit, problem, sums, deviance) {
   response <- list(
-    native = problem$response$native,
+    summed = problem$response$summed,
     summary = sums,
     trials = problem$response$trials
   )

@@ -136,3 +136,23 @@ test_that("a family that fails where no row lies is not troubled by its table", 
   fit <- expect_silent(sgd(count ~ g, large, fussy))
   expect_lt(gap_to(coef(fit), glm(count ~ g, poisson, large)), 0.01)
 })
+
+test_that("a user's link keeps the family's likelihood and its checks, and a user's own is asked", {
+  root <- replace(make.link("sqrt"), "name", "mine")
+  curve <- replace(make.link("probit"), "name", "mine")
+  cases <- list(
+    list(positive ~ x + g, Gamma(root)),
+    list(positive ~ x + g, gaussian(root)),
+    list(positive ~ x + g, inverse.gaussian(root)),
+    list(count ~ x + g, poisson(root)),
+    list(count ~ x + g, replace(poisson(root), "aic", list(function(y, n, mu, wt, dev) sum(mu)))),
+    list(factor(binary) ~ x + g, binomial(curve)),
+    list(cbind(count, 3) ~ x + g, binomial(curve))
+  )
+  for (case in cases) {
+    reference <- glm(case[[1]], case[[2]], table, weights = w, control = tight)
+    fit <- expect_like_glm(sgd(case[[1]], table, case[[2]], weights = w), reference)
+    expect_equal(AIC(fit), AIC(reference), tolerance = 1e-6)
+  }
+  expect_refusal(sgd(count ~ x, table, binomial(curve)), "between 0 and 1", "sgd_error_response")
+})
