@@ -3,13 +3,15 @@
 # The values of `expressions`. Columns of `data` are taken as they are, never copied. A NULL
 # expression leaves a nameless gap.
 evaluate_variables <- function(expressions, data, env) {
-  symbols <- vapply(expressions, is.symbol, NA)
   labels <- character(length(expressions))
-  labels[symbols] <- vapply(expressions[symbols], as.character, "")
+  for (i in seq_along(expressions)) {
+    if (is.symbol(expressions[[i]])) labels[i] <- as.character(expressions[[i]])
+  }
+  symbols <- nzchar(labels)
   borrowed <- symbols & labels %in% names(data)
   values <- vector("list", length(expressions))
   values[borrowed] <- .subset(data, labels[borrowed])
-  for (i in which(!borrowed)) {
+  for (i in seq_along(expressions)[!borrowed]) {
     if (is.null(expressions[[i]])) {
       next
     }
@@ -37,8 +39,7 @@ evaluate_in_data <- function(expression, data, env, label) {
     }
   }
   check_crossings(expression, data, env)
-  is_short <- is.data.frame(data) && .row_names_info(data, 2L) < least_basis_rows
-  quick <- if (!is_short && is.call(expression)) quick_function(expression, env)
+  quick <- if (is.call(expression)) quick_function(expression, data, env)
   if (!is.null(quick)) {
     expression[[1]] <- quick
   }
@@ -70,10 +71,13 @@ plain_numbers <- function(x) {
   `dim<-`(values, dim(x))
 }
 
-# The positions of the variables that are not bare numbers. Primitives find them at little cost.
+# The positions of the variables that are not bare numbers. A loop takes a third of vapply()'s time.
 special_variables <- function(variables) {
-  is_bare <- lengths(lapply(variables, attributes)) == 0 & vapply(variables, is.numeric, NA)
-  seq_along(variables)[!is_bare]
+  is_special <- logical(length(variables))
+  for (i in seq_along(variables)) {
+    is_special[i] <- !is.null(attributes(variables[[i]])) || !is.numeric(variables[[i]])
+  }
+  seq_along(variables)[is_special]
 }
 
 # What `describe` says of each variable, which for bare numbers is "numeric".
@@ -109,14 +113,12 @@ variable_kind <- function(x) {
 }
 
 check_variables <- function(variables, count) {
-  usable <- vapply(variables, is.double, NA)
-  usable[!usable] <- vapply(variables[!usable], typeof, "") %in%
-    c("integer", "logical", "character")
-  for (i in which(!usable | lengths(variables, use.names = FALSE) != count | count == 0)) {
-    if (!nzchar(names(variables)[i])) {
-      next
+  for (i in seq_along(variables)) {
+    x <- variables[[i]]
+    is_usable <- is.double(x) || is.logical(x) || is.character(x) || typeof(x) == "integer"
+    if ((!is_usable || length(x) != count || count == 0) && nzchar(names(variables)[i])) {
+      check_variable(x, backticked(names(variables)[i]), is_usable, count)
     }
-    check_variable(variables[[i]], backticked(names(variables)[i]), usable[i], count)
   }
 }
 

@@ -32,7 +32,7 @@ formula_frame <- function(terms, expressions, data, extras) {
   variables <- evaluated$values
   for (name in names(extras)) {
     value <- evaluate_in_data(extras[[name]], data, env, backticked(name))
-    variables[[paste0("(", name, ")")]] <- value
+    if (!is.null(value)) variables[[paste0("(", name, ")")]] <- value
   }
   # Like glm(), fit variables from outside the data even if it has another number of rows.
   by_data <- is.data.frame(data) && (any(evaluated$borrowed) || attr(terms, "response") == 0)

@@ -77,8 +77,10 @@ model_terms <- function(formula, data, caller, one_sided) {
 with_predvars <- function(terms, variables) {
   if (is.null(attr(terms, "predvars"))) {
     predvars <- as.vector(attr(terms, "variables"), "list")
-    for (i in which(vapply(predvars, is.call, NA))) {
-      predvars[[i]] <- makepredictcall(variables[[i - 1]], predvars[[i]])
+    for (i in seq_along(predvars)) {
+      if (is.call(predvars[[i]])) {
+        predvars[[i]] <- makepredictcall(variables[[i - 1]], predvars[[i]])
+      }
     }
     attr(terms, "predvars") <- as.call(predvars)
   }

@@ -6,8 +6,11 @@ least_basis_rows <- 2000
 most_quick_knots <- 200
 most_quick_degree <- 30
 
-# The stand-in for the function that `expression` calls, or NULL.
-quick_function <- function(expression, env) {
+# The stand-in for the function that `expression` calls in `data`, or NULL.
+quick_function <- function(expression, data, env) {
+  if (is.data.frame(data) && .row_names_info(data, 2L) < least_basis_rows) {
+    return(NULL)
+  }
   has_column_first <- length(expression) > 1 && c(names(expression)[2], "")[1] %in% c("", "x")
   name <- all.names(expression[[1]])
   if (!has_column_first || !any(name %in% c("factor", "as.factor", names(learnt_arguments)))) {
