@@ -76,31 +76,7 @@ derived_field <- function(fit, name, derived) {
 }
 
 # Functions of the fit, by the name of the field that each computes.
-derived_fields <- function(fit) {
-  kind <- model_kind(fit)
-  if (is.null(cache$fields[[kind]])) {
-    own <- switch(
-      kind,
-      negbin = c(glm_fields(), twologlik = function(fit) 2 * c(logLik(fit))),
-      quantile = c(
-        residual_fields(),
-        tau = function(fit) fit$family$tau,
-        rho = function(fit) fit$deviance / 2
-      ),
-      huber = c(
-        residual_fields(),
-        s = function(fit) fit$scale,
-        w = unpadded(function(fit) unname(weights(fit, "working")))
-      ),
-      multinomial = multinomial_fields(),
-      cox = cox_fields(),
-      moments = NULL,
-      glm_fields()
-    )
-    cache$fields[[kind]] <- c(common_fields(), own)
-  }
-  cache$fields[[kind]]
-}
+derived_fields <- function(fit) kind_of(.subset2(fit, "family"))$fields
 
 # A stored field has no gaps for the rows that `na.exclude` leaves out.
 unpadded <- function(method, ...) {

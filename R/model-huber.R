@@ -15,6 +15,12 @@ huber_kind <- function() {
     optimum = huber_optimum,
     penalized = penalized_huber,
     sandwich = huber_sandwich,
+    continue = continue_huber,
+    fields = c(
+      residual_fields(),
+      s = function(fit) fit$scale,
+      w = unpadded(function(fit) unname(weights(fit, "working")))
+    ),
     aic = function(problem, deviance) NA_real_,
     describe = function(fit, digits) {
       scale <- format(fit$scale, digits = digits)

@@ -11,6 +11,9 @@
 #   named      the same after a procedure
 #   sandwich   (fit, problem, clusters): the variance from the rows' scores
 #   aic        (problem, deviance): less twice the rank, or NULL to ask the family
+#   continue   (fit, problem, places, names): see R/update-models.R
+#   on_spark   whether sums over partitions give all that its fit needs
+#   fields     functions of the fit, for the fields that it does not store
 #   describe   (fit, digits): the lines under the coefficients, or NULL for those of glm()
 #
 # Those that are not `stepped_as_glm` also have the fields that `steps_towards_optimum()` lists.
@@ -28,7 +31,8 @@ kind_of <- function(family) {
       cox = cox_kind(),
       moments = moments_kind()
     )
-    cache$kinds[[name]] <- replace(glm_kind(), names(own), own)
+    kind <- replace(glm_kind(), names(own), own)
+    cache$kinds[[name]] <- replace_fields(kind, fields = c(common_fields(), kind$fields))
   }
   cache$kinds[[name]]
 }
@@ -49,7 +53,10 @@ glm_kind <- function() {
     named = named_fit,
     stepped_as_glm = TRUE,
     sandwich = loss_sandwich,
-    aic = function(problem, deviance) NULL
+    aic = function(problem, deviance) NULL,
+    continue = continue_glm,
+    on_spark = TRUE,
+    fields = glm_fields()
   )
 }
 

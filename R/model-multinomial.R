@@ -14,6 +14,8 @@ multinomial_kind <- function() {
     core = function(problem, session) list(kind = "multinomial", classes = length(problem$classes)),
     optimum = multinomial_optimum,
     penalized = penalized_multinomial,
+    continue = continue_multinomial,
+    fields = multinomial_fields(),
     named = steps_towards_optimum,
     stepped_as_glm = FALSE,
     scaling = function(problem, control) {

@@ -74,7 +74,9 @@ negbin_kind <- function() {
     optimum = negbin_optimum,
     penalized = penalized_negbin,
     named = named_negbin,
-    aic = negbin_aic
+    aic = negbin_aic,
+    continue = continue_negbin,
+    fields = c(glm_fields(), twologlik = function(fit) 2 * c(logLik(fit)))
   )
 }
 

@@ -50,6 +50,12 @@ quantile_kind <- function() {
     },
     by_rows = FALSE,
     optimum = quantile_optimum,
+    continue = continue_quantile,
+    fields = c(
+      residual_fields(),
+      tau = function(fit) fit$family$tau,
+      rho = function(fit) fit$deviance / 2
+    ),
     roughness = function(family) 0.5 / min(family$tau, 1 - family$tau),
     # That of an asymmetric Laplace distribution, as in quantreg.
     aic = function(problem, deviance) {

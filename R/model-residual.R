@@ -14,6 +14,7 @@ residual_kind <- function() {
     instead = ", or penalise a \"gaussian\" model",
     named = steps_towards_optimum,
     stepped_as_glm = FALSE,
+    on_spark = FALSE,
     scaling = standard_scaling,
     null = function(problem, control) {
       centre <- median(problem_response(problem) - problem_predictor(problem, NULL, control))

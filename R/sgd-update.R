@@ -44,7 +44,7 @@ sgd_update <- function(fit, data, y = NULL, weights = NULL, offset = NULL) {
   problem <- later_problem(earlier, frame, blueprint)
   names <- problem$names %||% blueprint$column_names
   places <- match(make.unique(names(earlier$coefficients)), make.unique(names))
-  result <- continuation(fit$family)(earlier, problem, places, names)
+  result <- kind_of(fit$family)$continue(earlier, problem, places, names)
   updated <- merged_fit(earlier, result, problem, blueprint, places)
   if (updated$outcome == "separated") {
     warn_separation(blueprint, result$shares)

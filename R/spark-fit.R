@@ -12,7 +12,7 @@ check_for_spark <- function(family, procedure, policy) {
   if (!is.null(procedure$penalty)) {
     refuse_on_spark("A penalty", "its solver reads the rows too often")
   }
-  if (!(attr(family, "kind") %||% "glm") %in% c("glm", "tweedie", "negbin", "multinomial")) {
+  if (!kind_of(family)$on_spark) {
     refuse_on_spark(c("The model ", quoted(family$family)), "it needs more than sums over rows")
   }
   if (is.function(policy)) {

@@ -2,18 +2,6 @@
 # and the places of its coefficients among the present `names`. It returns a result as a fit's,
 # which may also have the `aic`, less twice the rank, and the `null` deviance.
 
-continuation <- function(family) {
-  switch(
-    attr(family, "kind") %||% "glm",
-    negbin = continue_negbin,
-    huber = continue_huber,
-    quantile = continue_quantile,
-    multinomial = continue_multinomial,
-    moments = continue_moments,
-    continue_glm
-  )
-}
-
 continue_glm <- function(fit, problem, places, names) {
   run_after(fit, problem, earlier_rows(fit, places, length(names)), names)
 }
