@@ -7,8 +7,9 @@ estfun.sgd_fit <- function(x, ...) {
   x <- with_scores(x)
   frame <- fit_frame(x)
   problem <- fit_problem(x, frame)
-  scores <- score_matrix(x, frame, problem)[, !is.na(x$coefficients), drop = FALSE]
-  naresid(x$na.action, scores / score_unit(x, frame, problem))
+  scores <- score_matrix(x, frame, problem) / score_unit(x, frame, problem)
+  kept <- !is.na(x$coefficients)
+  naresid(x$na.action, if (all(kept)) scores else scores[, kept, drop = FALSE])
 }
 
 #' @exportS3Method sandwich::bread

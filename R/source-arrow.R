@@ -4,8 +4,8 @@ open_arrow <- function(source) {
   need_packages("arrow", "arrow data")
   object <- source$object
   read <- function(columns, add) {
-    plan <- row_group_plan(object, columns)
-    if (is.null(plan)) scan_arrow(object, columns, add) else read_row_groups(plan, add)
+    plan <- file_plan(object, columns)
+    if (is.null(plan)) scan_arrow(object, columns, add) else read_by_file(plan, add)
   }
   list(
     names = names(object),
@@ -30,14 +30,29 @@ scan_arrow <- function(object, columns, add) {
   } else {
     arrow::Scanner$create(object, columns)$ToRecordBatchReader()
   }
-  on.exit(reader$Close(), add = TRUE)
-  add_batch <- function(batch) {
-    if (!is.null(batch)) {
-      add_arrow_columns(batch, columns, add)
+  over_batches(reader, function(table) add_arrow_columns(table, columns, add))
+}
+
+# Calls `work` on Tables of a reader's batches, a few together where they are small, and closes it.
+over_batches <- function(reader, work) {
+  on.exit(reader$Close())
+  work_on_next <- function() {
+    batches <- list()
+    values <- 0
+    while (values < decoded_values / 4) {
+      batch <- keeping_interrupts(reader$read_next_batch())
+      if (is.null(batch)) {
+        break
+      }
+      batches <- c(batches, batch)
+      values <- values + as.double(batch$num_rows) * batch$num_columns
+    }
+    if (length(batches) > 0) {
+      work(do.call(arrow::Table$create, batches))
     }
     !is.null(batch)
   }
-  while (add_batch(keeping_interrupts(reader$read_next_batch()))) {
+  while (work_on_next()) {
     collect_arrow_garbage()
   }
 }

@@ -1,13 +1,13 @@
-# A Dataset of local Parquet files, read a row group at a time. arrow's scanner reads ahead of R
-# with no limit, and would come to hold most of the rows.
+# A Dataset of files, read a part of a file at a time. Over many files, arrow's scanner reads ahead
+# of R with no limit, and would come to hold most of the rows.
 
 # The `dataset`, the expressions of the `selected` columns and of the `filter`, and the fields that
 # they use: those `stored` in the files, and the `constant` ones that folders give. NULL for any
 # other object, and for a query that does more than select, compute and filter rows.
-row_group_plan <- function(object, columns) {
+file_plan <- function(object, columns) {
   is_query <- inherits(object, "arrow_dplyr_query")
   dataset <- if (is_query) object$.data else object
-  if (!is_parquet_dataset(dataset) || !inherits(dataset$filesystem, "LocalFileSystem")) {
+  if (!inherits(dataset, "FileSystemDataset")) {
     return(NULL)
   }
   plain <- c(".data", "selected_columns", "filtered_rows", "group_by_vars", "drop_empty_groups")
@@ -22,7 +22,7 @@ row_group_plan <- function(object, columns) {
   filter <- if (is_query && !isTRUE(object$filtered_rows)) object$filtered_rows
   fields <- fields_in(c(selected, filter))
   stored <- unique(lapply(dataset$files, function(file) {
-    intersect(fields, parquet_outline(file)$names)
+    intersect(fields, names(one_file(dataset, file)$Inspect()))
   }))
   is_flat <- function(name) isTRUE(dataset$schema[[name]]$type$num_fields == 0)
   if (length(stored) == 1 && length(stored[[1]]) > 0 && all(vapply(fields, is_flat, NA))) {
@@ -40,24 +40,48 @@ fields_in <- function(expressions) {
   unique(unlist(lapply(expressions, function(x) x$field_names_in_expression())))
 }
 
-read_row_groups <- function(plan, add) {
+# The factory of a Dataset of that file alone.
+one_file <- function(dataset, file) {
+  arrow::FileSystemDatasetFactory$create(dataset$filesystem, paths = file, format = dataset$format)
+}
+
+read_by_file <- function(plan, add) {
   files <- plan$dataset$files
   constants <- file_constants(plan)
   places <- if (!is.null(constants)) match(files, constants$.file$as_vector())
+  read_parts <- if (is_parquet_dataset(plan$dataset)) read_row_groups else read_batches
   for (i in which(!is.na(places %||% files))) {
-    with_parquet(files[i], function(reader) {
-      stored <- column_places(reader, plan$stored, files[i])
-      over_row_groups(reader, length(plan$selected), function(group, some) {
-        part <- replace(plan, "selected", list(plan$selected[some]))
-        fields <- fields_in(c(part$selected, part$filter))
-        part$constant <- intersect(part$constant, fields)
-        # One stored column at least must count the rows.
-        used <- stored[plan$stored %in% fields]
-        table <- reader$ReadRowGroup(group, if (length(used) > 0) used else stored[1])
-        add_row_group(table, part, constants, places[i], add)
-      })
+    read_parts(files[i], plan, function(table, plan) {
+      add_part(table, plan, constants, places[i], add)
     })
   }
+}
+
+# Gives `take` each Table of stored columns, and the plan of the selected ones that it serves.
+read_row_groups <- function(file, plan, take) {
+  with_parquet(file, filesystem = plan$dataset$filesystem, function(reader) {
+    stored <- column_places(reader, plan$stored, file)
+    # A Dataset may have a schema of its own.
+    declared <- plan$dataset$schema[plan$stored]
+    is_as_declared <- declared$Equals(reader$GetSchema()[plan$stored])
+    over_row_groups(reader, length(plan$selected), function(group, some) {
+      plan$selected <- plan$selected[some]
+      fields <- fields_in(c(plan$selected, plan$filter))
+      plan$constant <- intersect(plan$constant, fields)
+      # One stored column at least must count the rows.
+      used <- stored[plan$stored %in% fields]
+      table <- reader$ReadRowGroup(group, if (length(used) > 0) used else stored[1])
+      take(if (is_as_declared) table else table$cast(declared[names(table)]), plan)
+    })
+  })
+}
+
+read_batches <- function(file, plan, take) {
+  dataset <- one_file(plan$dataset, file)$Finish(plan$dataset$schema)
+  # Threads would decode Feather files far ahead of R. Text is read ahead without them.
+  is_feather <- inherits(dataset$format, "IpcFileFormat")
+  scanner <- arrow::Scanner$create(dataset, plan$stored, use_threads = !is_feather)
+  over_batches(scanner$ToRecordBatchReader(), function(table) take(table, plan))
 }
 
 # A Table with a row for each `.file` that has rows to give, so that the others are never opened.
@@ -73,15 +97,10 @@ file_constants <- function(plan) {
   dplyr::compute(dplyr::distinct(query))
 }
 
-add_row_group <- function(table, plan, constants, place, add) {
-  columns <- `names<-`(table$columns, names(table))
+add_part <- function(table, plan, constants, place, add) {
   for (name in plan$constant) {
-    columns[[name]] <- constants[[name]]$Take(rep(place - 1L, table$num_rows))
+    table[[name]] <- constants[[name]]$Take(rep(place - 1L, table$num_rows))
   }
-  # A Dataset may have a schema of its own.
-  as_declared <- function(x, name) x$cast(plan$dataset$schema[[name]]$type)
-  declared <- `names<-`(Map(as_declared, columns, names(columns)), seq_along(columns))
-  table <- do.call(arrow::Table$create, declared)$RenameColumns(names(columns))
   scanner <- arrow::Scanner$create(table, plan$selected, plan$filter %||% TRUE)
   add_arrow_columns(scanner$ToTable(), names(plan$selected), add)
 }

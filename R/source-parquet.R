@@ -36,9 +36,9 @@ keeping_interrupts <- function(expr) {
   expr
 }
 
-with_parquet <- function(file, work) {
+with_parquet <- function(file, work, filesystem = NULL) {
   reading(label = quoted(file), {
-    stream <- arrow::ReadableFile$create(file)
+    stream <- (filesystem$OpenInputFile %||% arrow::ReadableFile$create)(file)
     on.exit(stream$close())
     keeping_interrupts({
       reader <- arrow::ParquetFileReader$create(stream)

@@ -129,9 +129,31 @@ test_that("a Dataset gives what arrow collects from it, whatever its query and s
   for (data in by_groups) {
     expect_same_fit(sgd(formula, data), sgd(formula, dplyr::collect(data)))
   }
-  has_plan <- function(data) !is.null(row_group_plan(data, all.vars(formula)))
+  has_plan <- function(data) !is.null(file_plan(data, all.vars(formula)))
   expect_true(all(vapply(by_groups, has_plan, NA)))
   expect_refusal(sgd(formula, dplyr::filter(dataset, binary > 1)), "is empty")
+})
+
+test_that("Datasets of other formats and file systems are read file by file too", {
+  table <- transform(mixed_table(400), site = c("a b", "y", "z")[w], g = as.character(g))
+  formula <- count ~ x + g + w + site
+  for (format in c("feather", "csv", "parquet")) {
+    folder <- withr::local_tempdir()
+    arrow::write_dataset(table, folder, format, partitioning = "site", max_rows_per_group = 30)
+    dataset <- arrow::open_dataset(arrow::SubTreeFileSystem$create(folder), format = format)
+    query <- dplyr::mutate(dplyr::filter(dataset, site != "y" | z > 0), x = x * w)
+    for (values in c(1, 1e6)) {
+      local_settings(decoded_values = values)
+      for (data in list(dataset, query)) {
+        expect_false(is.null(file_plan(data, all.vars(formula))))
+        expect_same_fit(sgd(formula, data), sgd(formula, dplyr::collect(data)))
+      }
+    }
+  }
+  path <- withr::local_tempfile(lines = c("1;2", "2;3", "3;5", "4;4"))
+  schema <- arrow::schema(x = arrow::float64(), y = arrow::float64())
+  headless <- arrow::open_dataset(path, schema, format = "text", delimiter = ";")
+  expect_equal(coef(sgd(y ~ x, headless)), coef(lm(y ~ x, dplyr::collect(headless))))
 })
 
 test_that("what arrow has decoded is freed as the files go by, however small they are", {
