@@ -11,8 +11,7 @@ read_for_formula <- function(source, terms_of, masked, family, control) {
   # A dot stands for columns that are not known yet.
   terms <- suppressWarnings(terms_with("(others)"))
   named <- setdiff(c(all.vars(terms), unlist(lapply(masked, all.vars))), "(others)")
-  bare <- as.character(Filter(is.symbol, as.list(attr(terms, "variables"))[-1]))
-  wanted <- named[named %in% bare | !vapply(named, is_object, NA, environment(terms))]
+  wanted <- named[named %in% bare_names(terms) | !vapply(named, is_object, NA, environment(terms))]
   choose <- function(names) {
     terms <<- terms_with(names)
     # A name in `masked` may be the caller's own, which only its evaluation can tell.
@@ -23,7 +22,14 @@ read_for_formula <- function(source, terms_of, masked, family, control) {
     used_columns(expressions, names, environment(terms), source)
   }
   table <- read_source(source, choose, control, reads_scattered(family), wanted)
+  if (source$kind == "csv") {
+    warn_about_spellings(table, terms, source)
+  }
   list(table = held_for_this_call(table), terms = terms)
+}
+
+bare_names <- function(terms) {
+  vapply(Filter(is.symbol, as.list(attr(terms, "variables"))[-1]), as.character, "")
 }
 
 # Those of the variables `named` that a source of rows other than the fit's has.

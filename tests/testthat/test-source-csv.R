@@ -209,3 +209,14 @@ test_that("UTF-16 is read if it is little-endian, and else refused by name", {
     expect_refusal(sgd(y ~ x, source), "big-endian UTF-16", "sgd_error_source")
   }
 })
+
+test_that("labels that may be one, typed in two ways, are named", {
+  for (other in c("bonn", "Bonn.")) {
+    table <- data.frame(y = sin(1:12), town = c("Bonn", other, "Essen"))
+    path <- saved_as(function(path) write.csv(table, path, row.names = FALSE))
+    expect_warning(fit <- sgd(y ~ town, path), "`town`.*\"Bonn\"", class = "sgd_warning_labels")
+    expect_equal(coef(fit), coef(lm(y ~ town, table)))
+    expect_no_warning(sgd(y ~ town, data_csv(path, types = c(town = "VARCHAR"))))
+    expect_no_warning(sgd(y ~ tolower(town), path))
+  }
+})
