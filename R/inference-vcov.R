@@ -48,7 +48,7 @@ vcov.sgd_fit <- function(object, type = NULL, cluster = NULL, complete = TRUE, .
   check_has_variance(object)
   object <- in_any_order(object, cluster)
   covariance <- if (is.null(cluster) && type == variance_type(NULL, NULL, object)) {
-    object$dispersion * object$unscaled
+    .subset2(object, "dispersion") * .subset2(object, "unscaled")
   } else if (type == "model") {
     inverse_information(object) +
       tcrossprod(object$procedure$gap %||% numeric(length(object$coefficients)))
@@ -62,13 +62,13 @@ vcov.sgd_fit <- function(object, type = NULL, cluster = NULL, complete = TRUE, .
       abort("argument", "`type = \"", type, "\"` is for the named methods, not for \"auto\".")
     )
   }
-  kept <- complete | !is.na(object$coefficients)
   covariance <- labelled_variance(object, covariance)
+  kept <- complete | !is.na(.subset2(object, "coefficients"))
   if (all(kept)) covariance else covariance[kept, kept, drop = FALSE]
 }
 
 check_has_variance <- function(fit) {
-  if (is.null(fit$unscaled)) abort("no_variance", why_no_variance(fit))
+  if (is.null(.subset2(fit, "unscaled"))) abort("no_variance", why_no_variance(fit))
 }
 
 why_no_variance <- function(fit) {
@@ -81,9 +81,8 @@ why_no_variance <- function(fit) {
 }
 
 labelled_variance <- function(fit, covariance) {
-  names <- names(fit$coefficients)
-  dimnames(covariance) <- list(names, names)
   aliased <- is.na(fit$coefficients)
+  dimnames(covariance) <- list(names(aliased), names(aliased))
   if (any(aliased)) {
     covariance[aliased, ] <- covariance[, aliased] <- NA
   }

@@ -193,7 +193,7 @@ negbin_aic <- function(problem, deviance) {
 }
 
 theta_line <- function(fit, digits) {
-  theta <- fit[["theta"]]
+  theta <- .subset2(fit, "theta")
   if (is.null(theta)) {
     return(NULL)
   }

@@ -124,7 +124,7 @@ limits_of <- function(eigenvalues) {
 sgd_efficiency <- function(fit) {
   check_fit(fit)
   variances <- diag(vcov(fit))
-  if (is.null(fit$procedure)) {
+  if (is.null(.subset2(fit, "procedure"))) {
     return(variances / variances)
   }
   rowSums(optimum_root(fit$procedure, fit$dispersion)^2) / variances
