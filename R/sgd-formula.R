@@ -69,7 +69,32 @@ model_terms <- function(formula, data, caller, one_sided) {
   if (is.null(environment(formula))) {
     environment(formula) <- caller
   }
-  in_context(terms(formula, data = data), "formula", "Can't read `formula`")
+  read <- if (length(all.names(formula)) > 400) terms_of_long_sum else terms
+  in_context(read(formula, data = data), "formula", "Can't read `formula`")
+}
+
+# terms() searches all earlier terms for repeats at each `+`, so it is given a balanced sum.
+terms_of_long_sum <- function(formula, data) {
+  if (!identical(class(formula), "formula") || "." %in% all.names(formula)) {
+    return(terms(formula, data = data))
+  }
+  side <- length(formula)
+  rest <- sum <- formula[[side]]
+  parts <- list()
+  while (is.call(rest) && identical(rest[[1]], quote(`+`)) && length(rest) == 3) {
+    parts[length(parts) + 1] <- list(rest[[3]])
+    rest <- rest[[2]]
+  }
+  balanced <- function(parts) {
+    first <- seq_len(length(parts) %/% 2)
+    if (length(parts) == 1) {
+      parts[[1]]
+    } else {
+      call("+", balanced(parts[first]), balanced(parts[-first]))
+    }
+  }
+  formula[[side]] <- balanced(c(list(rest), rev(parts)))
+  `[[<-`(terms(formula, data = data), side, sum)
 }
 
 # Fixes what poly(), ns() and scale() learnt from these rows, for use on new ones, and notes the

@@ -159,7 +159,7 @@ pub fn total(values: &[f64]) -> f64 {
 pub struct ByClass<'v> {
     values: &'v [f64],
     rows: usize,
-    totals: Vec<f64>,
+    pub totals: Vec<f64>,
 }
 
 impl<'v> ByClass<'v> {

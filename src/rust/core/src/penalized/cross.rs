@@ -6,6 +6,7 @@ use pulp::Simd;
 
 use super::column::{Column, add_columns, add_products, total};
 use super::likelihood::RowCurvature;
+use super::meeting::{meet_in_rows, meeting_cost};
 use super::passes::{cost_of, slab_rows, slabs};
 use crate::kernels::cross::{Panel, TILE_RIGHT, pack, tile};
 use crate::kernels::vector::{add_scaled, apply};
@@ -27,12 +28,13 @@ pub fn suits_panel(column: &Column, rows: usize) -> bool {
 /// Rough cycles for the cross-products of all these columns.
 pub fn gram_cost(columns: &[Column], rows: usize) -> f64 {
     let dense = columns.iter().filter(|column| suits_panel(column, rows)).count() as f64;
-    let sparse = columns.len() as f64 - dense;
-    let sparse_cost: f64 =
-        columns.iter().filter(|column| !suits_panel(column, rows)).map(Column::cost).sum();
-    let packing = 2.0 * columns.len() as f64;
-    rows as f64 * (packing + 0.5 * dense * (PANEL_COST * dense + 0.3 * sparse))
-        + 0.5 * columns.len() as f64 * sparse_cost
+    let sparse = columns.iter().filter(|column| !suits_panel(column, rows));
+    let (entries, cost) = sparse
+        .fold((0, 0.0), |sums, column| (sums.0 + column.rows().len(), sums.1 + column.cost()));
+    rows as f64 * dense * (2.0 + 0.5 * PANEL_COST * dense)
+        + dense * cost
+        + meeting_cost(entries, entries / 2, rows)
+        + 2.0 * (columns.len() as f64).powi(2)
 }
 
 /// The same where the rows are coupled.
@@ -76,43 +78,59 @@ pub fn cross_products(
     workers: &Workers,
 ) -> Result<Vec<f64>> {
     let (size, rows) = (columns.len(), weights.len());
-    let (mut dense, sparse): (Vec<usize>, Vec<usize>) =
+    let (dense, sparse): (Vec<usize>, Vec<usize>) =
         (0..size).partition(|&k| suits_panel(&columns[k], rows));
-    if dense.iter().filter(|&&k| k >= old).count() < PANEL_COLUMNS {
-        dense.clear();
-    }
-    let work = if dense.is_empty() {
-        (size - old) as f64 * cost_of(columns)
-    } else {
-        gram_cost(columns, rows) - gram_cost(&columns[..old], rows) + cost_of(columns)
-    };
+    let [first_dense, first_sparse] = [&dense, &sparse].map(|of| of.partition_point(|&k| k < old));
     let mut all = vec![0.0; (size - old) * size];
-    let merged = all.len();
     workers.begin_pass();
+    let place = |a: usize, b: usize| (a.max(b) - old) * size + a.min(b);
+    let select = |members: &[usize]| -> Vec<_> { members.iter().map(|&k| columns[k]).collect() };
+    let (dense_columns, sparse_columns) = (select(&dense), select(&sparse));
+    let add = |a: usize, b: usize, product| all[place(sparse[a], sparse[b])] += product;
+    meet_in_rows(&sparse_columns, first_sparse, weights, add, workers)?;
+    if dense.is_empty() {
+        return Ok(all);
+    }
+
+    let new_dense = dense.len() - first_dense;
+    let in_panel = new_dense >= PANEL_COLUMNS;
+    let each = if in_panel {
+        PANEL_COST * (rows * (dense.len() - new_dense / 2)) as f64
+    } else {
+        cost_of(&dense_columns)
+    };
+    let work = new_dense as f64 * (each + cost_of(&sparse_columns))
+        + first_dense as f64 * cost_of(&sparse_columns[first_sparse..])
+        + 2.0 * (rows * dense.len()) as f64;
+    let merged = all.len();
     workers.fold(
         &slabs(rows, slab_rows(columns, rows)),
         Cost { per_row: work as usize / rows + 1, merged },
-        || (Panel::zeros(BLOCK_ROWS.min(rows), dense.len()), Vec::new()),
+        || (Panel::zeros(BLOCK_ROWS.min(rows), if in_panel { dense.len() } else { 0 }), Vec::new()),
         |(panel, weighted), slabs| {
             let mut part = vec![0.0; merged];
             for slab in slabs {
-                let parts: Vec<_> = columns.iter().map(|column| column.part(slab)).collect();
+                let [dense_parts, sparse_parts] = [&dense_columns, &sparse_columns]
+                    .map(|of| of.iter().map(|column| column.part(slab)).collect::<Vec<_>>());
                 weighted.resize(slab.len(), 0.0);
-                for (k, out) in (old..).zip(part.chunks_mut(size)) {
-                    let in_panel = !dense.is_empty() && suits_panel(&columns[k], rows);
-                    let earlier = &sparse[..sparse.partition_point(|&other| other < k)];
-                    if in_panel && earlier.is_empty() {
+                for (at, &k) in dense.iter().enumerate() {
+                    let from = if k < old { first_sparse } else { 0 };
+                    let singly = if k < old || in_panel { 0 } else { at + 1 };
+                    if from == sparse.len() && singly == 0 {
                         continue;
                     }
-                    parts[k].weighted(&weights[slab.clone()], weighted);
-                    let sum = total(weighted);
-                    if in_panel {
-                        earlier.iter().for_each(|&i| out[i] += parts[i].dot(weighted, sum));
-                    } else {
-                        add_products(&parts[..=k], weighted, sum, out);
+                    dense_parts[at].weighted(&weights[slab.clone()], weighted);
+                    let (sum, mut products) =
+                        (total(weighted), vec![0.0; singly + sparse.len() - from]);
+                    add_products(&dense_parts[..singly], weighted, sum, &mut products[..singly]);
+                    add_products(&sparse_parts[from..], weighted, sum, &mut products[singly..]);
+                    for (&other, product) in
+                        dense[..singly].iter().chain(&sparse[from..]).zip(products)
+                    {
+                        part[place(k, other)] += product;
                     }
                 }
-                for block in blocks_of(slab.clone()).into_iter().filter(|_| !dense.is_empty()) {
+                for block in blocks_of(slab.clone()).into_iter().filter(|_| in_panel) {
                     fill_panel(columns, &dense, &block, weights, panel);
                     add_tiles(panel, block.len(), &dense, old, size, &mut part);
                 }

@@ -128,21 +128,27 @@ impl Gram {
         true
     }
 
+    /// It reads one triangle, as the speed is that of the cache.
     fn product(&self, vector: &[f64]) -> Vec<f64> {
         let mut product = vec![0.0; vector.len()];
-        for (column, &by) in self.matrix.iter().zip(vector).filter(|term| *term.1 != 0.0) {
-            add_scaled(by, column, &mut product);
+        for (k, column) in self.matrix.iter().enumerate() {
+            product[k] = dot(&column[..=k], &vector[..=k]);
+            if vector[k] != 0.0 {
+                add_scaled(vector[k], &column[..k], &mut product[..k]);
+            }
         }
         product
     }
 }
 
 impl Curvature for Gram {
-    fn times(&self, chosen: &[usize], vector: &[f64], workers: &Workers) -> Result<Vec<f64>> {
+    fn reads_all(&self) -> bool {
+        true
+    }
+
+    fn times(&self, _chosen: &[usize], vector: &[f64], workers: &Workers) -> Result<Vec<f64>> {
         workers.poll()?;
-        let mut whole = vec![0.0; self.matrix.len()];
-        chosen.iter().zip(vector).for_each(|(&k, &value)| whole[k] = value);
-        Ok(chosen.iter().map(|&k| dot(&self.matrix[k], &whole)).collect())
+        Ok(self.product(vector))
     }
 
     fn sweep(

@@ -8,23 +8,20 @@ use super::likelihood::RowCurvature;
 use super::rounded::Rounded;
 use super::subproblem::{Step, Subproblem};
 use super::working_set::WorkingSet;
-use crate::kernels::vector::{add_scaled, apply, dot};
+use crate::kernels::vector::{add_scaled, all, apply, dot};
 use crate::{Result, Workers};
 
-/// Far from the optimum, a Newton step need only cut its squared excess by this much.
-const FORCING: f64 = 3e-3;
 /// Once signs are crossed, the face is left after this cut, or after so many products.
 const CROSSED_CUT: f64 = 0.02;
 const CROSSED_PRODUCTS: usize = 25;
 const MOST_SWEEPS: usize = 16;
 
 pub trait Curvature {
-    /// Whether a product costs as much for some members as for all. Then all must be chosen.
-    fn reads_all(&self) -> bool {
-        false
-    }
+    /// Whether a product costs as much for some members as for all.
+    fn reads_all(&self) -> bool;
 
-    /// The block of the `chosen` members, times `vector`.
+    /// The product with a `vector` that is zero but for the `chosen` members. Unless it reads all,
+    /// so is the result.
     fn times(&self, chosen: &[usize], vector: &[f64], workers: &Workers) -> Result<Vec<f64>>;
 
     /// The coefficients after `count` sweeps of coordinate descent from `step`.
@@ -43,8 +40,9 @@ pub struct Effort {
     pub target: f64,
     /// The remainder is a bound if the curvature is at least its diagonal over this number.
     pub caution: f64,
-    /// Whether another model follows a step that gains more than the target.
-    pub provisional: bool,
+    /// Where another model follows a step that gains more than the target, the share of the
+    /// squared excess that such a step may leave. Else 0.
+    pub forcing: f64,
     pub most_products: usize,
     /// Whether products may be taken in single precision.
     pub may_round: bool,
@@ -56,7 +54,7 @@ pub struct Iteration<'i> {
     effort: Effort,
     workers: &'i Workers<'i>,
     /// For each member, what its squared excess counts for in a size, and in a remainder.
-    measures: Vec<[f64; 2]>,
+    measures: [Vec<f64>; 2],
     /// The squared excess at which a provisional step is good enough.
     forced: f64,
     pub products: usize,
@@ -69,35 +67,24 @@ impl<'i> Iteration<'i> {
         effort: Effort,
         workers: &'i Workers<'i>,
     ) -> Self {
-        let measures = problem.diagonal.iter().zip(&problem.ridge).map(|(diagonal, ridge)| {
-            let least = ridge + f64::MIN_POSITIVE;
-            [1.0 / (least + diagonal), 0.5 / (least + diagonal / effort.caution)]
+        let measures = [[1.0, 1.0], [0.5, effort.caution]].map(|[share, caution]| {
+            let parts = problem.diagonal.iter().zip(&problem.ridge);
+            parts.map(|(own, ridge)| share / (ridge + f64::MIN_POSITIVE + own / caution)).collect()
         });
-        Self {
-            problem,
-            curvature,
-            effort,
-            workers,
-            measures: measures.collect(),
-            forced: 0.0,
-            products: 0,
-        }
+        Self { problem, curvature, effort, workers, measures, forced: 0.0, products: 0 }
     }
 
-    /// The squared size of some members' excess, and the fall of the model that it could hide.
-    fn measure(&self, chosen: &[usize], excess: &[f64]) -> (f64, f64) {
-        let (mut size, mut remainder) = (0.0, 0.0);
-        for (&k, excess) in chosen.iter().zip(excess) {
-            size += excess * excess * self.measures[k][0];
-            remainder += excess * excess * self.measures[k][1];
-        }
-        (size, remainder)
+    /// The squared size of the members' excess, and the fall of the model that it could hide.
+    fn measure(&self, excess: &[f64]) -> (f64, f64) {
+        let mut squares = vec![0.0; excess.len()];
+        multiply(excess, excess, &mut squares);
+        (dot(&squares, &self.measures[0]), dot(&squares, &self.measures[1]))
     }
 
     fn is_done(&self, (size, remainder): (f64, f64), gain: f64, share: f64) -> bool {
-        let Effort { target, provisional, most_products, .. } = self.effort;
+        let Effort { target, most_products, .. } = self.effort;
         remainder <= share * target
-            || (provisional && gain > share * target && size <= 2.0 * share * self.forced)
+            || (gain > share * target && size <= 2.0 * share * self.forced)
             || self.products >= most_products
             || size.is_nan()
     }
@@ -105,19 +92,23 @@ impl<'i> Iteration<'i> {
     pub fn minimize(&mut self) -> Result<Step> {
         let problem = self.problem;
         let (mut step, mut sweeps) = (problem.no_step(), 1);
+        if let Some(guess) = &problem.guess {
+            let trial = self.moved(&step, guess.clone())?;
+            if problem.gain(&trial) > 0.0 {
+                step = trial;
+            }
+        }
+        let first = self.products;
         loop {
-            let (face, excess): (Vec<usize>, Vec<f64>) = (0..problem.size())
-                .map(|k| (k, problem.excess(&step, k)))
-                .filter(|&(k, excess)| excess != 0.0 || step.beta[k] != 0.0)
-                .unzip();
-            let (measured, gain) = (self.measure(&face, &excess), problem.gain(&step));
-            if self.products == 0 {
-                self.forced = FORCING * measured.0;
+            let excess: Vec<f64> = (0..problem.size()).map(|k| problem.excess(&step, k)).collect();
+            let (measured, gain) = (self.measure(&excess), problem.gain(&step));
+            if self.products == first {
+                self.forced = self.effort.forcing * measured.0;
             }
             if self.is_done(measured, gain, 0.5) {
                 return Ok(Step { remainder: measured.1, ..step });
             }
-            let (trial, hoped) = self.cross_face(&step, &face, excess, gain)?;
+            let (trial, hoped) = self.cross_face(&step, excess, gain)?;
             let gained = problem.gain(&trial) - gain;
             let rounding = 1e-12 * gain;
             if gained > -rounding {
@@ -144,65 +135,57 @@ impl<'i> Iteration<'i> {
     }
 
     /// Preconditioned conjugate gradients. Also returns what they would gain if no sign changed.
-    fn cross_face(
-        &mut self,
-        from: &Step,
-        face: &[usize],
-        mut excess: Vec<f64>,
-        gain: f64,
-    ) -> Result<(Step, f64)> {
+    fn cross_face(&mut self, from: &Step, mut excess: Vec<f64>, gain: f64) -> Result<(Step, f64)> {
         let problem = self.problem;
-        let Subproblem { ridge, lasso, .. } = problem;
-        let crossed = |k: usize, value: f64| lasso[k] > 0.0 && value * problem.side(from, k) < 0.0;
-        let mut values: Vec<f64> = face.iter().map(|&k| from.beta[k]).collect();
-        let (mut direction, mut slopes) = (vec![0.0; face.len()], from.slopes.clone());
-        let all: Vec<usize> = (0..problem.size()).collect();
-        let follows_all = self.curvature.reads_all() || face.len() == all.len();
-        let first_size = self.measure(face, &excess).0;
+        let size = problem.size();
+        let face: Vec<usize> =
+            (0..size).filter(|&k| excess[k] != 0.0 || from.beta[k] != 0.0).collect();
+        // The side of zero to which each is bound, if any, and 1 for those on the face.
+        let (mut sides, mut is_moving) = (vec![0.0; size], vec![0.0; size]);
+        for &k in &face {
+            is_moving[k] = 1.0;
+            sides[k] = if problem.lasso[k] > 0.0 { problem.side(from, k) } else { 0.0 };
+        }
+        let Step { mut beta, mut slopes, .. } = from.clone();
+        let (mut direction, mut scratch) = (vec![0.0; size], vec![0.0; size]);
+        let first_size = self.measure(&excess).0;
         let (mut size, mut memory, mut hoped, mut any_crossed) = (first_size, 0.0, 0.0, false);
         for count in 1.. {
-            for ((direction, &k), excess) in direction.iter_mut().zip(face).zip(&excess) {
-                *direction = excess * self.measures[k][0] + memory * *direction;
-            }
-            let product = if follows_all {
-                let mut whole = vec![0.0; all.len()];
-                face.iter().zip(&direction).for_each(|(&k, &by)| whole[k] = by);
-                self.curvature.times(&all, &whole, self.workers)?
-            } else {
-                self.curvature.times(face, &direction, self.workers)?
-            };
+            multiply(&excess, &self.measures[0], &mut scratch);
+            apply(&scratch, &mut direction, |earlier, steepest| steepest + memory * earlier);
+            let mut product = self.curvature.times(&face, &direction, self.workers)?;
             self.products += 1;
-            let with_ridge = |(at, &k): (usize, &usize)| {
-                product[if follows_all { k } else { at }] + ridge[k] * direction[at]
-            };
-            let ridged: Vec<f64> = face.iter().enumerate().map(with_ridge).collect();
-            let length = size / dot(&direction, &ridged);
+            multiply(&problem.ridge, &direction, &mut scratch);
+            let length = size / (dot(&direction, &product) + dot(&direction, &scratch));
             if !(length > 0.0 && length < 1e12) {
                 break;
             }
-            add_scaled(length, &direction, &mut values);
-            if follows_all {
-                add_scaled(-length, &product, &mut slopes);
-            }
-            add_scaled(-length, &ridged, &mut excess);
+            add_scaled(length, &direction, &mut beta);
+            add_scaled(-length, &product, &mut slopes);
+            apply(&is_moving, &mut product, |value, by| value * by);
+            add_scaled(1.0, &scratch, &mut product);
+            add_scaled(-length, &product, &mut excess);
             hoped += 0.5 * length * size;
-            let measured = self.measure(face, &excess);
+            let measured = self.measure(&excess);
             (memory, size) = (measured.0 / size, measured.0);
-            any_crossed = face.iter().zip(&values).any(|(&k, &value)| crossed(k, value));
+            multiply(&beta, &sides, &mut scratch);
+            any_crossed = !all(&scratch, |value| value >= 0.0);
             let spent = size <= CROSSED_CUT * first_size || count >= CROSSED_PRODUCTS;
             if self.is_done(measured, gain + hoped, 0.4) || (any_crossed && spent) {
                 break;
             }
         }
-        let mut beta = from.beta.clone();
-        for (&k, value) in face.iter().zip(values) {
-            beta[k] = if crossed(k, value) { 0.0 } else { value };
-        }
-        if follows_all && !any_crossed {
+        if !any_crossed && (self.curvature.reads_all() || face.len() == beta.len()) {
             return Ok((Step { beta, slopes, remainder: 0.0 }, hoped));
         }
+        apply(&sides, &mut beta, |value, side| if value * side < 0.0 { 0.0 } else { value });
         Ok((self.moved(from, beta)?, hoped))
     }
+}
+
+fn multiply(a: &[f64], b: &[f64], out: &mut [f64]) {
+    out.copy_from_slice(a);
+    apply(b, out, |a, b| a * b);
 }
 
 /// The curvature as the columns and the rows imply it. Sweeps leave out any coupling of the rows,
@@ -229,7 +212,11 @@ impl Curvature for Implied<'_> {
             self.rows.weigh(slab, values);
             Ok([0.0; 2])
         };
-        Ok(self.set.round_trip(chosen, vector, false, weigh, workers)?.products)
+        let by: Vec<f64> = chosen.iter().map(|&k| vector[k]).collect();
+        let found = self.set.round_trip(chosen, &by, false, weigh, workers)?.products;
+        let mut product = vec![0.0; vector.len()];
+        chosen.iter().zip(found).for_each(|(&k, value)| product[k] = value);
+        Ok(product)
     }
 
     fn sweep(

@@ -14,6 +14,7 @@ mod gram;
 mod information;
 mod iterative;
 mod likelihood;
+mod meeting;
 mod passes;
 mod path;
 mod planner;

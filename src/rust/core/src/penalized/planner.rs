@@ -19,6 +19,8 @@ const EASY_PRODUCTS: f64 = 12.0;
 const MOST_PRODUCTS: usize = 200;
 /// A linear model must check rounded steps against the rows, which this many products repay.
 const REPAYING_PRODUCTS: f64 = 6.0;
+/// Single precision can cut a squared excess by this much, and the rows must then be read.
+const ROUNDED_FORCING: f64 = 1e-8;
 /// A matrix is stale once a diagonal entry has changed by this factor more than the others have.
 const STALE_RATIO: f64 = 1.6;
 /// Or once the curvature has changed by this factor in a quarter of the rows that are to spare.
@@ -144,8 +146,8 @@ impl Planner {
         let each = self.products[0].max(self.products[1]).max(expected);
         let upkeep = match (is_firm, active > 0.0 && total(&problem.ridge) > 0.0) {
             (true, _) => 100.0 + active / 48.0,
-            // Each lambda then needs a new factor, or products with the matrix and no first guess.
-            (_, true) if self.is_quadratic => (1.5 * each * active / size).min(size / 6.0).max(8.0),
+            // Each lambda then needs a new factor, or products with the matrix.
+            (_, true) if self.is_quadratic => (1.5 * each).min(size / 6.0).max(8.0),
             _ => 8.0,
         } * (size * size);
         let exact = making * (renewals - (made / size).powi(2)) + self.lambdas_left * upkeep;
@@ -168,8 +170,8 @@ impl Planner {
             self.copy.extend(columns, [at.rows.classes, rows]);
         }
         let at = Implied { copy: self.was_rounded.then_some(&self.copy), ..*at };
-        let provisional = effort.provisional || self.was_rounded;
-        let effort = Effort { most_products: MOST_PRODUCTS, provisional, ..effort };
+        let forcing = effort.forcing.max(if self.was_rounded { ROUNDED_FORCING } else { 0.0 });
+        let effort = Effort { most_products: MOST_PRODUCTS, forcing, ..effort };
         let mut iteration = Iteration::new(problem, &at, effort, workers);
         let (step, products) = (iteration.minimize()?, iteration.products);
         self.products[1] += products as f64;

@@ -10,7 +10,7 @@ use super::cross::suits_panel;
 use super::likelihood::RowCurvature;
 use super::passes::slabs;
 use super::sliced::Sliced;
-use crate::kernels::vector::{all, apply, range};
+use crate::kernels::vector::{add_scaled, all, apply, dot, range};
 use crate::parallel::Cost;
 use crate::{Result, Workers};
 
@@ -33,6 +33,8 @@ pub struct Rounded {
     /// The sparse members, scaled but not centred. The first `laid_out` are held both ways.
     sparse: Vec<usize>,
     laid_out: usize,
+    /// For each class, what centring takes from those that are laid out, by member.
+    shifts: Vec<Vec<f64>>,
     by_row: Sliced,
     by_member: Sliced,
     /// The work spent on the other sparse members since the last layout.
@@ -89,7 +91,9 @@ impl Rounded {
             columns[k].entries().map(move |(row, value)| (first + row, (value * scale) as f32))
         };
         let (mut in_row, mut in_member) = (vec![0; classes * rows], vec![0; self.size]);
+        self.shifts = vec![vec![0.0; self.size]; classes];
         for &k in &self.sparse {
+            self.shifts[columns[k].class as usize][k] = columns[k].centre * columns[k].scale;
             in_member[k] = columns[k].rows().len() as u32;
             entries(k).for_each(|(row, _)| in_row[row] += 1);
         }
@@ -143,13 +147,11 @@ impl Rounded {
             let merge = |part: Vec<f32>| apply(&part, sums, |sum, part| sum + part);
             by_groups(members.len(), [rows, rows / 8], task, merge, workers)?;
         }
-        let mut shifts = vec![0.0; self.dense.len()];
-        for &k in &self.sparse[..self.laid_out] {
-            let Column { class, centre, scale, .. } = columns[k];
-            shifts[class as usize] += coefficients[k] * (centre * scale);
-        }
+        let shifts = self.shifts.iter().map(|own| dot(own, &coefficients[..own.len()]));
         let mut values = vec![0.0; sums.len()];
-        for ((values, sums), shift) in values.chunks_mut(rows).zip(sums.chunks(rows)).zip(shifts) {
+        for ((values, sums), shift) in
+            values.chunks_mut(rows).zip(sums.chunks(rows)).zip(shifts.chain(std::iter::repeat(0.0)))
+        {
             apply(sums, values, |_, sum| f64::from(sum) * unit - shift);
         }
         let (others, by): (Vec<_>, Vec<_>) =
@@ -181,8 +183,8 @@ impl Rounded {
         }
         let mut products: Vec<f64> = sums.iter().map(|&sum| f64::from(sum) * unit).collect();
         let values = ByClass::new(values, rows);
-        for &k in &self.sparse[..self.laid_out] {
-            products[k] -= values.of(&columns[k]).1 * (columns[k].centre * columns[k].scale);
+        for (shifts, total) in self.shifts.iter().zip(&values.totals) {
+            add_scaled(-total, shifts, &mut products[..shifts.len()]);
         }
         for k in self.others() {
             let (values, total) = values.of(&columns[k]);

@@ -14,6 +14,8 @@ pub struct Subproblem<'s> {
     pub ridge: Vec<f64>,
     /// The rounding error of a slope, for a column of unit curvature.
     pub noise: f64,
+    /// Where an iterative solve may do better to begin.
+    pub guess: Option<Vec<f64>>,
 }
 
 #[derive(Clone)]

@@ -28,15 +28,19 @@ impl Aliases {
             workers.poll()?;
             combination.iter_mut().for_each(|term| term.0 = rank_of[term.0]);
             collect_terms(&mut combination);
-            let mut rest: BTreeMap<_, _> =
-                combination.into_iter().filter(|term| term.1 != 0.0).collect();
-            while let Some((last, scale)) = rest.pop_last() {
-                let Some(earlier) = vanishing.get(&last) else {
-                    vanishing
-                        .insert(last, rest.into_iter().map(|(k, by)| (k, by / scale)).collect());
-                    break;
-                };
-                subtract(scale, earlier, &mut rest);
+            combination.retain(|term| term.1 != 0.0);
+            if combination.last().is_some_and(|last| vanishing.contains_key(&last.0)) {
+                let mut rest = BTreeMap::from_iter(combination);
+                while let Some(last) = rest.last_entry()
+                    && let Some(earlier) = vanishing.get(last.key())
+                {
+                    subtract(last.remove(), earlier, &mut rest);
+                }
+                combination = rest.into_iter().collect();
+            }
+            if let Some((last, scale)) = combination.pop() {
+                combination.iter_mut().for_each(|term| term.1 /= scale);
+                vanishing.insert(last, combination);
             }
         }
         let mut takers = vec![SparseColumn::new(); order.len()];

@@ -19,8 +19,8 @@ use crate::{Matrix, Result, Vector, Workers};
 /// A dense column with less than this share of its squares left is redundant. Cross-products
 /// cannot tell much less from nothing.
 const REDUNDANT_SHARE: f64 = 1e-11;
-/// The first of each pair is enough to show that nothing is redundant, which is the usual case.
-const REGRESSION_TOLERANCES: [f64; 2] = [1e-3, 1e-7];
+/// A loose solve is enough to show that nothing is redundant, which is the usual case.
+const REGRESSION_TOLERANCES: [f64; 3] = [0.05, 1e-3, 1e-7];
 const PROBE_TOLERANCES: [f64; 2] = [1e-8, 1e-11];
 /// For the vectors whose pattern of zeros matters.
 const FINE_TOLERANCE: f64 = 1e-13;
@@ -79,7 +79,7 @@ fn among_cells(
         ));
     }
     let open = |held: &[bool]| held[..layout.cells].iter().map(|held| !held).collect::<Vec<_>>();
-    let spare = patterns.entries() / 4 + 100_000;
+    let spare = patterns.entries() / 20 + 100_000;
     let mut ties = match patterns.cells {
         Cells::Indicators { width: 0 | 1, .. } => {
             free_cells(system, &open(&held), usize::MAX, workers)?
@@ -99,7 +99,7 @@ fn among_cells(
             (ties, explored) = (Some(Vec::new()), Some(solver));
             break;
         }
-        ties = free_cells(system, &suspects, 100 * spare, workers)?;
+        ties = free_cells(system, &suspects, 30 * patterns.entries() + 100 * spare, workers)?;
         let largest = found.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
         if let (None, Some(&(cell, _))) = (&ties, largest) {
             held[cell] = true;
@@ -154,7 +154,7 @@ fn probe(
     }
     let start: Vec<_> =
         scales.iter().map(|scale| [scale * random.random_range(-1.0..1.0)]).collect();
-    let image = system.multiply(&start, None, workers)?.places;
+    let image = system.multiply(&start, workers)?;
     let targets = layout.in_slots(&image, &vec![[0.0]; layout.levels.len()]);
     let mut solver = Solver::new(system, ground(system, held, ties), Clusters::default(), workers)?;
     let left_by = |solved: Solution<1>| -> Combination {
@@ -214,20 +214,22 @@ impl Redundancy {
         let mut excluded: Vec<_> =
             (0..layout.dense).map(|j| !layout.is_unknown(cells + j)).collect();
         let limit = |j: usize| floors[j].max(REDUNDANT_SHARE * system.corner[(j, j)]);
-        let [rough, fine] = REGRESSION_TOLERANCES;
-        let mut left = left_of_dense(system, solver, rough, workers)?;
-        // What is left of a column only shrinks as the solves go on.
-        let settled: Vec<_> =
-            (0..layout.dense).map(|j| excluded[j] || left[(j, j)] <= limit(j)).collect();
-        let factor = Cholesky::new(&left, &settled, 0.0, workers)?;
-        let is_clear = |j: usize| {
-            let parts = factor
-                .residual_direction(j)
-                .component_mul(&system.corner.diagonal().map(f64::sqrt));
-            settled[j] || factor.pivot(j) > limit(j) + 100.0 * (rough * parts.abs().sum()).powi(2)
-        };
-        if !(0..layout.dense).all(is_clear) {
-            left = left_of_dense(system, solver, fine, workers)?;
+        let (mut left, mut settled) = (Matrix::zeros(0, 0), Vec::new());
+        for tolerance in REGRESSION_TOLERANCES {
+            left = left_of_dense(system, solver, tolerance, workers)?;
+            if settled.is_empty() {
+                // What is left of a column only shrinks as the solves go on.
+                settled.extend((0..layout.dense).map(|j| excluded[j] || left[(j, j)] <= limit(j)));
+            }
+            let factor = Cholesky::new(&left, &settled, 0.0, workers)?;
+            let explained = (&system.corner - &left).diagonal().map(|square| square.abs().sqrt());
+            let is_clear = |j: usize| {
+                let error = tolerance * factor.residual_direction(j).abs().dot(&explained);
+                settled[j] || factor.pivot(j) > limit(j) + 100.0 * error * error
+            };
+            if (0..layout.dense).all(is_clear) {
+                break;
+            }
         }
         let mut factor = Cholesky::new(&left, &excluded, 0.0, workers)?;
         // The preconditioner knows what the levels explain of a dense column, but not the cells.

@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use super::clusters::Clusters;
 use super::patterns::Cells;
 use super::reduced::reduced_matrix;
-use super::system::{Lanes, Product, System, inverse};
+use super::system::{Lanes, System, inverse};
 use crate::linalg::Cholesky;
 use crate::{Result, Vector, Workers};
 
@@ -194,14 +194,11 @@ impl Solver {
     ) -> Result<Solution<N>> {
         let layout = system.layout;
         let mut x = vec![[0.0; N]; layout.places()];
-        let (mut residual, mut levels) =
-            (layout.in_places(targets), targets[layout.levels.clone()].to_vec());
-        if levels.as_flattened().iter().any(|&target| target != 0.0) {
-            let Product { places, levels: best } = system.multiply(&x, Some(&levels), workers)?;
-            add_multiple([-1.0; N], &places, &mut residual);
-            levels = best;
+        let mut residual = system.reduce(targets, workers)?;
+        let mut energy = [0.0; N];
+        for (target, inverse) in targets[layout.levels.clone()].iter().zip(&system.level_inverses) {
+            energy = std::array::from_fn(|k| energy[k] + target[k] * inverse * target[k]);
         }
-        let mut energy = dot(&levels, &targets[layout.levels.clone()]);
         let (mut direction, mut improved) = (x.clone(), x.clone());
         self.precondition(&residual, &mut direction);
         let mut size = dot(&residual, &direction);
@@ -215,16 +212,15 @@ impl Solver {
                 converged = size.iter().all(|size| size.is_finite());
                 break;
             }
-            let product = system.multiply(&direction, None, workers)?;
-            let curvature = dot(&direction, &product.places);
+            let product = system.multiply(&direction, workers)?;
+            let curvature = dot(&direction, &product);
             if (0..N).any(|k| open[k] && curvature[k] <= 0.0) {
                 break;
             }
             let length =
                 std::array::from_fn(|k| if open[k] { size[k] / curvature[k] } else { 0.0 });
             add_multiple(length, &direction, &mut x);
-            add_multiple(length, &product.levels, &mut levels);
-            add_multiple(length.map(|length| -length), &product.places, &mut residual);
+            add_multiple(length.map(|length| -length), &product, &mut residual);
             self.precondition(&residual, &mut improved);
             let next = dot(&residual, &improved);
             let kept = std::array::from_fn(|k| if open[k] { next[k] / size[k] } else { 0.0 });
@@ -237,7 +233,7 @@ impl Solver {
             size = next;
         }
         let slack = travelled.into_iter().fold(self.slack, f64::max);
-        Ok(Solution { values: layout.in_slots(&x, &levels), residual, slack, converged })
+        Ok(Solution { values: system.restore(&x, targets, workers)?, residual, slack, converged })
     }
 }
 

@@ -38,11 +38,15 @@ pub struct System<'s> {
     pub is_convex: bool,
 }
 
-/// The product with a vector whose levels were chosen to meet their equations.
-pub struct Product<const N: usize> {
-    pub places: Vec<Lanes<N>>,
-    /// Those levels.
-    pub levels: Vec<Lanes<N>>,
+/// What a sweep over the runs is for.
+#[derive(Clone, Copy)]
+enum Sweep<'v, const N: usize> {
+    /// The product with a vector over places.
+    Multiply(&'v [Lanes<N>]),
+    /// The product with the levels that meet these targets on their own.
+    Spread(&'v [Lanes<N>]),
+    /// The levels that go with a vector over places, and with their targets.
+    Restore(&'v [Lanes<N>], &'v [Lanes<N>]),
 }
 
 impl<'s> System<'s> {
@@ -174,45 +178,88 @@ impl<'s> System<'s> {
         Cost { per_row, merged: merged_values(merged, sweeps * self.work()) }
     }
 
-    /// The product with `x` over places, and with those levels for which their part of the product
-    /// is `targets`, or zero.
+    /// The product with `x` over places, and with those levels for which their part of it is zero.
     pub fn multiply<const N: usize>(
         &self,
         x: &[Lanes<N>],
-        targets: Option<&[Lanes<N>]>,
         workers: &Workers,
-    ) -> Result<Product<N>> {
+    ) -> Result<Vec<Lanes<N>>> {
+        let mut product = self.sum_over_runs(Sweep::Multiply(x), workers)?;
+        add_margins(self, x, &mut product);
+        Ok(product)
+    }
+
+    /// What is left of `targets` over slots for the places, once the levels have met theirs.
+    pub fn reduce<const N: usize>(
+        &self,
+        targets: &[Lanes<N>],
+        workers: &Workers,
+    ) -> Result<Vec<Lanes<N>>> {
+        let (mut left, levels) =
+            (self.layout.in_places(targets), &targets[self.layout.levels.clone()]);
+        if levels.as_flattened().iter().any(|&target| target != 0.0) {
+            let met = self.sum_over_runs(Sweep::Spread(levels), workers)?;
+            add_scaled(-1.0, met.as_flattened(), left.as_flattened_mut());
+        }
+        Ok(left)
+    }
+
+    /// `x` over places, and the levels with which it meets their `targets`. Those and the result
+    /// are over slots.
+    pub fn restore<const N: usize>(
+        &self,
+        x: &[Lanes<N>],
+        targets: &[Lanes<N>],
+        workers: &Workers,
+    ) -> Result<Vec<Lanes<N>>> {
         let layout = self.layout;
-        let zeros = || vec![[0.0; N]; layout.places()];
-        let mut total =
-            Product { places: zeros(), levels: Vec::with_capacity(layout.levels.len()) };
-        workers.fold(
-            &self.run_blocks(),
-            self.cost(1 + N / 4, N * layout.places()),
-            || (),
-            |(), blocks| {
-                let runs = blocks[0].start..blocks[blocks.len() - 1].end;
-                let mut part = Product { places: zeros(), levels: Vec::with_capacity(runs.len()) };
-                sweep(self, runs, x, targets, &mut part);
-                Ok(part)
-            },
-            |part| {
-                add_scaled(1.0, part.places.as_flattened(), total.places.as_flattened_mut());
-                total.levels.extend(part.levels);
-            },
-        )?;
-        add_margins(self, x, &mut total.places);
+        let (before, after) = x.split_at(layout.levels.start);
+        let mut slots = Vec::with_capacity(layout.slots());
+        slots.extend(before);
+        if !layout.levels.is_empty() {
+            let task = Sweep::Restore(x, &targets[layout.levels.clone()]);
+            self.sweep_all(task, 0, |levels| slots.extend(levels), workers)?;
+        }
+        slots.extend(after);
+        Ok(slots)
+    }
+
+    fn sum_over_runs<const N: usize>(
+        &self,
+        task: Sweep<N>,
+        workers: &Workers,
+    ) -> Result<Vec<Lanes<N>>> {
+        let mut total = vec![[0.0; N]; self.layout.places()];
+        let add =
+            |part: Vec<Lanes<N>>| add_scaled(1.0, part.as_flattened(), total.as_flattened_mut());
+        self.sweep_all(task, self.layout.places(), add, workers)?;
         Ok(total)
+    }
+
+    /// Each part begins as this many `zeros`.
+    fn sweep_all<const N: usize>(
+        &self,
+        task: Sweep<N>,
+        zeros: usize,
+        merge: impl FnMut(Vec<Lanes<N>>) + Send,
+        workers: &Workers,
+    ) -> Result<()> {
+        let part = |(): &mut (), blocks: &[Range<usize>]| {
+            let mut part = vec![[0.0; N]; zeros];
+            sweep(self, blocks[0].start..blocks[blocks.len() - 1].end, task, &mut part);
+            Ok(part)
+        };
+        workers.fold(&self.run_blocks(), self.cost(1 + N / 4, N * zeros), || (), part, merge)
     }
 
     /// `step' H step`, for a step over slots.
     pub fn square(&self, step: &[f64], workers: &Workers) -> Result<f64> {
-        let x = self.layout.in_places(step);
-        let product = self.multiply::<1>(x.as_chunks().0, None, workers)?;
-        let reduced = x.iter().zip(&product.places).map(|(x, [image])| x * image);
-        let levels = self.layout.levels.clone().zip(&product.levels);
-        let apart = levels.map(|(slot, [best])| self.diagonal[slot] * (step[slot] - best).powi(2));
-        Ok(reduced.chain(apart).sum())
+        let x = self.layout.in_places(step.as_chunks::<1>().0);
+        let product = self.multiply(&x, workers)?;
+        let best = self.restore(&x, &vec![[0.0]; step.len()], workers)?;
+        let reduced = x.iter().zip(product).map(|([x], [image])| x * image);
+        let apart = |slot: usize| self.diagonal[slot] * (step[slot] - best[slot][0]).powi(2);
+        Ok(reduced.chain(self.layout.levels.clone().map(apart)).sum())
     }
 }
 
@@ -238,21 +285,20 @@ fn sweep_with<S: Simd, const N: usize>(
     _simd: S,
     system: &System<'_>,
     runs: Range<usize>,
-    x: &[Lanes<N>],
-    targets: Option<&[Lanes<N>]>,
-    out: &mut Product<N>,
+    task: Sweep<'_, N>,
+    out: &mut Vec<Lanes<N>>,
 ) {
     match &system.patterns.cells {
         Cells::Indicators { width: 1, places } => {
-            sweep_stored::<S, N>(system, places.as_chunks::<1>().0, runs, x, targets, out)
+            sweep_stored::<S, N>(system, places.as_chunks::<1>().0, runs, task, out)
         }
         Cells::Indicators { width: 2, places } => {
-            sweep_stored::<S, N>(system, places.as_chunks::<2>().0, runs, x, targets, out)
+            sweep_stored::<S, N>(system, places.as_chunks::<2>().0, runs, task, out)
         }
         Cells::Indicators { width, places } => {
-            sweep_stored::<S, N>(system, (*width, places.as_slice()), runs, x, targets, out)
+            sweep_stored::<S, N>(system, (*width, places.as_slice()), runs, task, out)
         }
-        Cells::Valued(table) => sweep_stored::<S, N>(system, table.as_ref(), runs, x, targets, out),
+        Cells::Valued(table) => sweep_stored::<S, N>(system, table.as_ref(), runs, task, out),
     }
 }
 
@@ -261,46 +307,84 @@ fn sweep_stored<S: Simd, const N: usize>(
     system: &System,
     patterns: impl Storage,
     runs: Range<usize>,
+    task: Sweep<N>,
+    out: &mut Vec<Lanes<N>>,
+) {
+    match task {
+        Sweep::Multiply(x) => {
+            let out = &mut out[..x.len()];
+            for run in runs {
+                let level = best_level::<S, N>(system, patterns, run, x, [0.0; N]);
+                add_run::<S, N>(system, patterns, run, (level, Some(x)), out);
+            }
+        }
+        Sweep::Spread(targets) => {
+            for run in runs.filter(|&run| targets[run] != [0.0; N]) {
+                let mut level = [0.0; N];
+                add_lanes::<S, N>(system.level_inverses[run], targets[run], &mut level);
+                add_run::<S, N>(system, patterns, run, (level, None), out);
+            }
+        }
+        Sweep::Restore(x, targets) => {
+            for run in runs {
+                out.push(best_level::<S, N>(system, patterns, run, x, targets[run]));
+            }
+        }
+    }
+}
+
+/// The value with which a run's level meets its target, given `x` over places.
+#[inline(always)]
+fn best_level<S: Simd, const N: usize>(
+    system: &System,
+    patterns: impl Storage,
+    run: usize,
     x: &[Lanes<N>],
-    targets: Option<&[Lanes<N>]>,
-    out: &mut Product<N>,
+    mut target: Lanes<N>,
+) -> Lanes<N> {
+    let (layout, mut level) = (system.layout, [0.0; N]);
+    let Some(&inverse) = system.level_inverses.get(run) else { return level };
+    for (&by, &x) in
+        system.margins.of_slot(layout.levels.start + run).iter().zip(&x[layout.cells..])
+    {
+        add_lanes::<S, N>(-by, x, &mut target);
+    }
+    for (pattern, weight) in system.weighted(run) {
+        let cells = pattern_dot::<S, N>(patterns, pattern, x, [-0.0; N]);
+        add_lanes::<S, N>(-weight, cells, &mut target);
+    }
+    add_lanes::<S, N>(inverse, target, &mut level);
+    level
+}
+
+/// Adds a run's part of the product with its `level`, and with the cells of `x`, to `out`.
+#[inline(always)]
+fn add_run<S: Simd, const N: usize>(
+    system: &System,
+    patterns: impl Storage,
+    run: usize,
+    (level, x): (Lanes<N>, Option<&[Lanes<N>]>),
+    out: &mut [Lanes<N>],
 ) {
     let layout = system.layout;
-    let (cell_out, dense_out) = out.places.split_at_mut(layout.cells);
-    let dense_x = &x[layout.cells..];
-    for run in runs {
-        let mut level = [0.0; N];
-        if let Some(&inverse) = system.level_inverses.get(run) {
-            let margin = system.margins.of_slot(layout.levels.start + run);
-            let mut rest = targets.map_or([0.0; N], |targets| targets[run]);
-            for (&by, &x) in margin.iter().zip(dense_x) {
-                add_lanes::<S, N>(-by, x, &mut rest);
-            }
-            for (pattern, weight) in system.weighted(run) {
-                add_lanes::<S, N>(
-                    -weight,
-                    pattern_dot::<S, N>(patterns, pattern, x, [0.0; N]),
-                    &mut rest,
-                );
-            }
-            add_lanes::<S, N>(inverse, rest, &mut level);
-            for (&by, out) in margin.iter().zip(dense_out.iter_mut()) {
-                add_lanes::<S, N>(by, level, out);
-            }
-            out.levels.push(level);
+    if run < layout.levels.len() {
+        let margin = system.margins.of_slot(layout.levels.start + run);
+        for (&by, out) in margin.iter().zip(&mut out[layout.cells..]) {
+            add_lanes::<S, N>(by, level, out);
         }
-        for (pattern, weight) in system.weighted(run) {
-            // A row that is not in use may hold anything.
-            if weight != 0.0 {
-                let predictor = pattern_dot::<S, N>(patterns, pattern, x, level);
-                patterns.visit(
-                    pattern,
-                    #[inline(always)]
-                    |place, value| {
-                        add_lanes::<S, N>(weight * value, predictor, &mut cell_out[place])
-                    },
-                );
-            }
+    }
+    for (pattern, weight) in system.weighted(run) {
+        // A row that is not in use may hold anything.
+        if weight != 0.0 {
+            let predictor = match x {
+                Some(x) => pattern_dot::<S, N>(patterns, pattern, x, level),
+                None => level,
+            };
+            patterns.visit(
+                pattern,
+                #[inline(always)]
+                |place, value| add_lanes::<S, N>(weight * value, predictor, &mut out[place]),
+            );
         }
     }
 }

@@ -18,6 +18,8 @@ const ROUGH_GAIN: f64 = 0.01;
 /// optimum, have no finite estimate.
 const WANDERING: f64 = 0.02;
 const NEAR: f64 = 1e-3;
+/// Far from the optimum, a Newton step need only cut its squared excess by this much.
+const FORCING: f64 = 3e-3;
 /// A short step, in standard errors.
 const SHORT: f64 = 0.1;
 
@@ -30,6 +32,7 @@ impl Solver<'_> {
             let target = 0.5 * self.tolerance.powi(2) * self.dispersion();
             let from = self.point.clone();
             let mut problem = self.subproblem(&from, lambda);
+            problem.guess = self.guess.take();
             let step = self.propose(&mut problem, target, rigour)?;
             let gain = problem.gain(&step).max(0.0);
             let gap = gain + step.remainder;
@@ -121,6 +124,7 @@ impl Solver<'_> {
             lasso: weigh(&self.standard.lasso),
             ridge: weigh(&self.standard.ridge),
             noise: 1e-12 * (self.null_dispersion * self.used_rows as f64).sqrt(),
+            guess: None,
         }
     }
 
@@ -130,7 +134,7 @@ impl Solver<'_> {
         let effort = Effort {
             target,
             caution: if rigour == Rigour::Strict { 1e6 } else { 1e2 },
-            provisional: rigour == Rigour::Rough || !self.is_quadratic(),
+            forcing: if rigour == Rigour::Rough || !self.is_quadratic() { FORCING } else { 0.0 },
             most_products: usize::MAX,
             may_round: rigour == Rigour::Path,
         };

@@ -4,6 +4,7 @@ use super::{Outcome, Point, Rigour, Solution, Solver};
 use crate::Result;
 use crate::penalized::column::ByClass;
 use crate::penalized::passes::{cost_of, each_column, products};
+use crate::penalized::planner::MOST_IN_MATRIX;
 use crate::penalized::subproblem::breaks_threshold;
 
 /// With violators, columns join whose slope is at least this share of their threshold.
@@ -45,6 +46,7 @@ impl Solver<'_> {
             rough &= violators > self.members.len() / 4;
             if violators > 0 {
                 self.admit(NEARLY * lambda)?;
+                self.admit_the_rest()?;
             }
         }
     }
@@ -64,6 +66,19 @@ impl Solver<'_> {
         self.outsiders.retain(|j| joining.binary_search(j).is_err());
         self.members.extend(joining);
         self.set.extend(columns, self.workers)
+    }
+
+    /// Violators cost conjugate gradients half a solve, and come again at the next lambda. Idle
+    /// members cost less, once they are the lesser part.
+    fn admit_the_rest(&mut self) -> Result<()> {
+        let costs = self.outsiders.iter().map(|&j| self.standard.columns[j].cost());
+        if self.planner.was_rounded
+            && self.members.len() > MOST_IN_MATRIX
+            && costs.sum::<f64>() <= cost_of(self.set.columns())
+        {
+            self.join(self.outsiders.clone())?;
+        }
+        Ok(())
     }
 
     /// Sends back the members at zero whose slope is below the threshold at `lambda`, if they are

@@ -116,6 +116,8 @@ pub struct Solver<'s> {
     planner: Planner,
     /// The last few solutions, newest first, each with the log of its lambda.
     history: Vec<(f64, Point)>,
+    /// For the next step of a linear model, which needs no read of the rows to try it.
+    guess: Option<Vec<f64>>,
     pub screen: Screen,
     /// The sizes of the free columns' last moves, once they are seen to have no end.
     pub escape: Option<Coefficients>,
@@ -149,6 +151,7 @@ impl<'s> Solver<'s> {
             null_dispersion: 0.0,
             planner: Planner::new(likelihood.loss.shape() == Shape::Quadratic),
             history: Vec::new(),
+            guess: None,
             screen: Screen::new(standard.columns.len()),
             escape: None,
             trace: None,

@@ -45,9 +45,11 @@ impl Solver<'_> {
             if problem.gain(&step) > 0.0 && !self.move_by_model(&problem, &step) {
                 self.search(&problem, step, 1, false)?;
             }
-        } else if !self.planner.has_matrix() && self.settings.alpha > 0.0 {
+        } else if self.settings.alpha > 0.0 && self.is_quadratic() {
+            self.guess = Some(self.kinked_guess(lambda));
+        } else if self.settings.alpha > 0.0 && !self.planner.has_matrix() {
             // A matrix finds the kinks exactly, and for less than a read of the rows.
-            let step = Step { beta: self.kinked_guess(&weights), ..problem.no_step() };
+            let step = Step { beta: self.kinked_guess(lambda), ..problem.no_step() };
             self.search(&problem, step, 1, false)?;
         }
         Ok(())
@@ -64,7 +66,9 @@ impl Solver<'_> {
     }
 
     /// A line through the last two solutions, on which a coefficient stops when it comes to zero.
-    fn kinked_guess(&self, weights: &[f64]) -> Vec<f64> {
+    /// Between its kinks, a linear model's lasso is straight in lambda, and not in its log.
+    fn kinked_guess(&self, lambda: f64) -> Vec<f64> {
+        let weights = lagrange(&[0, 1].map(|age| self.history[age].0.exp()), lambda);
         let guess = |k: usize| {
             let [last, before] =
                 [0, 1].map(|age| self.history[age].1.beta.get(k).copied().unwrap_or(0.0));
