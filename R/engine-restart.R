@@ -6,6 +6,9 @@
 # also keep the first fit from ending in its usual few passes.
 most_restarted_rows <- 2000
 most_easy_passes <- 5
+most_resumptions <- 3
+# Deviances closer than this, relatively, are those of one maximum.
+least_gain <- 1e-7
 
 best_fit <- function(problem, frame, column_names, start, control) {
   first <- first_fit(problem, frame, column_names, start, control)
@@ -15,27 +18,48 @@ best_fit <- function(problem, frame, column_names, start, control) {
   if (first$outcome == "separated") {
     first <- past_leverage(first, problem, frame, column_names, control)
   }
-  if (!is.null(start) || !needs_second_start(problem, first)) {
-    return(first)
+  if (is.null(start) && needs_second_start(problem, first)) {
+    first <- best_of_restarts(first, problem, frame, column_names, control)
   }
-  best <- first
-  for (find_start in c(scoring_path, start_beside_pole, start_off_edge, start_of_glm)) {
+  if (has_weightless_rows(first, problem$response)) {
+    first[c("outcome", "distance")] <- list("uneven", Inf)
+  }
+  first
+}
+
+has_weightless_rows <- function(result, response) {
+  # An inverse Gaussian row adds to the deviance at any mean, but at a huge one not to the
+  # dispersion. If the other rows are fitted exactly, that is then only their rounding.
+  is_noise <- identical(response$native, "mu^3") && isTRUE(result$pearson < 1e-15 * result$deviance)
+  is_noise || (result$outcome == "separated" && !can_separate(response))
+}
+
+# A separation needs responses that the means can approach but never reach.
+can_separate <- function(response) {
+  is.null(response$native) || response$native == "mu(1-mu)" || response$summary$range[1] <= 0
+}
+
+best_of_restarts <- function(best, problem, frame, column_names, control) {
+  starts <- c(scoring_path, start_beside_pole, start_off_edge, start_of_glm)
+  for (find_start in c(starts, rep(c(start_where_stalled), most_resumptions))) {
     path <- quietly(find_start(problem, frame, column_names, best, control))
     other <- if (!is.null(path$start)) {
       quietly(run_fit(problem, column_names, path$start, control, stay_local = TRUE))
     }
     passes <- sum(best$passes, path$passes, other$passes)
+    has_rival <- isTRUE(best$has_rival) || isTRUE(abs(gain_of(other, best)) > least_gain)
     if (!is.null(other) && is_better(other, best)) {
       best <- other
     }
-    best$passes <- passes
+    best[c("passes", "has_rival")] <- list(passes, has_rival)
   }
   best
 }
 
-# Without an intercept, a constant mean is not to be had, and glm()'s start may be the valid one.
+# Without an intercept, or with an offset, no constant mean is to be had, and glm()'s start may be
+# the valid one.
 first_fit <- function(problem, frame, column_names, start, control) {
-  if (problem$design$intercept || !is.null(start)) {
+  if ((problem$design$intercept && length(problem$response$offsets) == 0) || !is.null(start)) {
     return(run_fit(problem, column_names, start, control))
   }
   tryCatch(run_fit(problem, column_names, NULL, control), sgd_error_start = function(error) {
@@ -44,10 +68,16 @@ first_fit <- function(problem, frame, column_names, start, control) {
   })
 }
 
+gain_of <- function(other, best) (best$deviance - other$deviance) / abs(best$deviance)
+
 is_better <- function(other, best) {
-  gain <- (best$deviance - other$deviance) / abs(best$deviance)
+  # From a start far along a separation, a redundant column can pass for one that explains noise.
+  if (other$outcome == "separated" && sum(other$aliased) < sum(best$aliased)) {
+    return(FALSE)
+  }
   rescued <- other$outcome == "converged" && best$outcome != "converged"
-  isTRUE(gain > if (rescued) -1e-7 else 1e-7)
+  gain <- gain_of(other, best)
+  if (is.na(gain)) rescued else gain > if (rescued) -least_gain else least_gain
 }
 
 concave_links <- list(

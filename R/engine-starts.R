@@ -38,15 +38,27 @@ scoring_path <- function(problem, frame, column_names, first, control) {
   list(start = path$start, passes = sum(step$passes, path$passes, 1L))
 }
 
-# Where weights span many digits, glm.fit() drops columns for a step, and may so leap to a maximum.
+# Among several maxima the path of scoring is chaotic: the last digits, or a column that is dropped
+# for one step, decide where it ends. Only glm.fit() itself is then sure to get where glm() does.
 start_of_glm <- function(problem, frame, column_names, first, control) {
   is_small <- row_count(frame) * length(column_names) <= most_glm_values
-  if (first$outcome != "converged" && is_small) {
+  if (is_small && (first$outcome != "converged" || first$has_rival)) {
     rows <- response_values(problem$response, frame)
     x <- design_matrix(problem$design, length(column_names), control)
     offset <- rep_len(total_offset(frame), nrow(x))
-    fit <- glm.fit(x, rows$y, rows$weights, offset = offset, family = problem$family)
-    list(start = known_coefficients(fit), passes = fit$iter)
+    run <- function(kept, ...) {
+      columns <- x[, kept, drop = FALSE]
+      glm.fit(columns, rows$y, rows$weights, offset = offset, family = problem$family, ...)
+    }
+    fit <- run(TRUE)
+    start <- known_coefficients(fit)
+    kept <- !is.na(fit$coefficients)
+    # Its rule for stopping depends on the response's units, so it may have far to go.
+    further <- quietly(run(kept, start = start[kept], control = list(epsilon = 1e-13)))
+    if (isTRUE(further$deviance < fit$deviance)) {
+      start[kept] <- known_coefficients(further)
+    }
+    list(start = start, passes = sum(fit$iter, further$iter))
   }
 }
 
@@ -66,4 +78,9 @@ start_off_edge <- function(problem, frame, column_names, first, control) {
     path <- list(start = fit$coefficients, passes = path$passes + fit$passes)
   }
   path
+}
+
+# A fit gives up after some hundred passes, which a long curved valley may outlast.
+start_where_stalled <- function(problem, frame, column_names, first, control) {
+  if (first$outcome == "stalled") list(start = first$coefficients)
 }

@@ -147,18 +147,3 @@ with_responses <- function(problem, values, weights) {
   )
   problem
 }
-
-# The certificate is for the core's own columns. Coefficients of the user's may cancel to so many
-# digits that, once rounded, they give means outside the family's range.
-is_lost_in_rounding <- function(result, problem, control) {
-  family <- problem$family
-  if (!identical(result$outcome, "converged") || inherits(family, "sgd_model")) {
-    return(FALSE)
-  }
-  if (family$link %in% c("log", "sqrt", probability_links) || is.null(family$validmu)) {
-    return(FALSE)
-  }
-  is_used <- (problem_response(problem, "weights") %||% 1) > 0
-  eta <- problem_predictor(problem, result$coefficients, control)[is_used]
-  !isTRUE(family$validmu(suppressWarnings(family$linkinv(eta))))
-}

@@ -39,8 +39,12 @@ shortfall <- function(fit) {
     separated = "some estimates are infinite (separation)",
     biased = "its start still biases it by several standard errors, so raise `rate` or `passes`",
     rounded = paste0(
-      "its coefficients cancel to so many digits that rounding takes some means out of the ",
-      "family's range. Centre the columns, or drop one that is nearly collinear"
+      "its coefficients cancel to so many digits that rounding them spoils the predictions. ",
+      "Centre the columns, or drop one that is nearly collinear"
+    ),
+    uneven = paste0(
+      "some means ran so far from the others, or from their responses, that their rows have no ",
+      "weight left. Look for an outlier, or try another link"
     ),
     ran = "it ended where some means are outside the range of the family",
     boundary = if (inherits(fit$family, "sgd_cox_model")) {

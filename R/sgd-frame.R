@@ -46,9 +46,6 @@ fit_to_frame <- function(frame, parts, request, data = NULL) {
     start <- checked_start(request$start, names)
     result <- fit_problem_by(procedure, problem, used, names, start, control)
     problem$family <- result$family %||% family
-    if (length(result$refined) > 0 && is_lost_in_rounding(result, problem, control)) {
-      result[c("outcome", "distance")] <- list("rounded", Inf)
-    }
     list(frame = used, blueprint = blueprint, problem = problem, result = result)
   }
   # The first pass cannot overlook a missing value in these columns, so they need no read of their

@@ -8,6 +8,7 @@ sound_verdicts <- c(
   "warns, at a maximum beside an edge",
   "saturated",
   "lost in rounding",
+  "rows without weight",
   "separation",
   "edge of the link",
   "no valid means"
@@ -35,8 +36,11 @@ random_verdict <- function(case, run = fit_with_conditions(case)) {
   if (!signalled(c("sgd_warning_not_converged", "sgd_warning_separation"))) {
     return("not converged, in silence")
   }
-  if (fit$outcome == "rounded" && !model$family$validmu(model$family$linkinv(predict(fit)))) {
-    return("lost in rounding")
+  if (fit$outcome == "rounded") {
+    is_true <- rounding_matters(model, fit)
+    return(
+      if (is_true) maximum_verdict(fit, model, reference, "lost in rounding") else "false cause"
+    )
   }
   # The cause that it names is false if there is a maximum, at least as high as where it stopped.
   ours <- deviance_at(model, coef(fit))
@@ -48,20 +52,40 @@ random_verdict <- function(case, run = fit_with_conditions(case)) {
     }
   }
   theirs <- if (!is.null(reference)) deviance_at(model, reference$coefficients)
-  if (
-    isTRUE(
-      theirs < (if (fit$converged) 1 - 1e-6 else 0.9) * ours - 1e-9 * sum(model$w * (1 + model$y))
-    )
-  ) {
+  # Where the deviance falls to 0 and the dispersion is 1, a ratio shows only who went on longer. A
+  # gap of 1e-4 is then 0.01 standard errors.
+  least_gap <- max(1e-9 * sum(model$w * (1 + model$y)), 1e-4 * has_unit_dispersion(model))
+  if (isTRUE(theirs < (if (fit$converged) 1 - 1e-6 else 0.9) * ours - least_gap)) {
     return("gave up far above glm()'s deviance")
   }
   if (signalled("sgd_warning_separation")) {
-    "separation"
+    can_separate <- any(model$y <= 0 | (model$y == 1 & grepl("binomial", model$family$family)))
+    if (can_separate) "separation" else "false cause"
+  } else if (fit$outcome == "uneven") {
+    information <- exact_rows(model, predictor_at(model, coef(fit)))$information
+    at_responses <- exact_rows(model, model$family$linkfun(model$y))$information
+    is_true <- isTRUE(min(information) < 1e-15 * max(information, at_responses))
+    if (is_true) "rows without weight" else "false cause"
   } else if (fit$outcome == "boundary") {
     "edge of the link"
   } else {
     "not converged, for no named cause"
   }
+}
+
+# Whether the last digits of the predictor's terms can move it by a standard error, or out of range.
+rounding_matters <- function(model, fit) {
+  kept <- !is.na(coef(fit))
+  error <- 2 * .Machine$double.eps * drop(abs(model$x[, kept]) %*% abs(coef(fit)[kept]))
+  eta <- predictor_at(model, coef(fit))
+  below <- exact_rows(model, eta - error)
+  above <- exact_rows(model, eta + error)
+  reach <- sum(pmax(below$information, above$information) * error^2)
+  is_inside <- is.finite(sum(below$deviance, above$deviance))
+  typical <- mean(model$family$dev.resids(model$y, rep(mean(model$y), length(eta)), model$w))
+  top <- maximum_near(model, coef(fit))
+  reach <- max(reach, deviance_at(model, coef(fit)) - top$deviance)
+  !is_inside || reach > if (is.nan(fit$dispersion)) 1e-9 * typical else fit$dispersion
 }
 
 converged_verdict <- function(fit, model, reference, saturated) {
@@ -90,11 +114,16 @@ converged_verdict <- function(fit, model, reference, saturated) {
   if (!is_same_answer(coef(fit), errors, top)) {
     return("converged with wrong numbers")
   }
-  if (!is.null(reference) && is_higher(deviance_at(model, reference$coefficients), top)) {
-    is_lost <- !reference$converged && model$family$link %in% c("inverse", "cauchit")
-    return(if (is_lost) "at a local maximum, where glm() fails" else "converged at a lower maximum")
+  maximum_verdict(top, model, reference, "at a maximum that glm() misses")
+}
+
+# `verdict`, unless glm() gets higher than the maximum `top`.
+maximum_verdict <- function(top, model, reference, verdict) {
+  if (is.null(reference) || !is_higher(deviance_at(model, reference$coefficients), top)) {
+    return(verdict)
   }
-  "at a maximum that glm() misses"
+  is_lost <- !reference$converged && model$family$link %in% c("inverse", "cauchit")
+  if (is_lost) "at a local maximum, where glm() fails" else "converged at a lower maximum"
 }
 
 is_same_answer <- function(coefficients, errors, reference) {
@@ -160,6 +189,8 @@ glm_reference <- function(model) {
   )
 }
 
+has_unit_dispersion <- function(model) model$family$family %in% c("binomial", "poisson")
+
 predictor_at <- function(model, coefficients) {
   drop(model$x %*% replace(coefficients, is.na(coefficients), 0)) + model$offset
 }
@@ -183,7 +214,8 @@ exact_rows <- function(model, eta) {
       information <- ifelse(logs$slope == -Inf, 0, exp(2 * logs$slope - logs$one - logs$zero))
       deviance <- 2 * (times(y, log(y) - logs$one) + times(1 - y, log1p(-y) - logs$zero))
       deviance[is.na(logs$one + logs$zero)] <- NaN
-      reach <- switch(link, log = pmin(-eta, 1), identity = pmin(eta, 1 - eta), 1 + abs(eta) / 100)
+      edge <- switch(link, log = -eta, identity = pmin(eta, 1 - eta), Inf)
+      reach <- pmin(edge, 1 + abs(eta) / 100)
     } else {
       # Under the square root link, the likelihood of a zero is smooth across the edge.
       eta[link == "sqrt" & eta == 0] <- 1e-20
@@ -198,7 +230,7 @@ exact_rows <- function(model, eta) {
       reach <- if (link == "log") {
         1 + abs(eta) / 100
       } else {
-        abs(eta) + (is_gaussian && link == "identity") * max(abs(y)) + (link == "sqrt") / 2
+        abs(eta) + (is_gaussian && link == "identity") * max(abs(y)) + (link == "sqrt" & y == 0) / 2
       }
     }
   )
@@ -264,13 +296,17 @@ maximum_near <- function(model, coefficients) {
     # Rounding may keep the steps from shrinking further. Those of a separation are far longer.
     precision <- if (iteration < 20) 1e-6 else 3e-4
     if (newton$definite && all(abs(change) <= precision * rows$reach)) {
-      is_fixed <- model$family$family %in% c("binomial", "poisson")
+      # Beside an outlier, even so short a step may change the residuals.
+      there <- exact_rows(model, eta + change)
+      if (all(is.finite(there$deviance))) {
+        rows <- there
+      }
       squares <- rows$score^2 / rows$information
       pearson <- sum(
         if (model$family$family == "gaussian") rows$deviance else squares,
         na.rm = TRUE
       )
-      dispersion <- if (is_fixed) 1 else pearson / max(nrow(x) - ncol(x), 1)
+      dispersion <- if (has_unit_dispersion(model)) 1 else pearson / max(nrow(x) - ncol(x), 1)
       errors <- coefficients
       coefficients[kept] <- columns$back %*% (theta + newton$step)
       errors[kept] <- sqrt(dispersion * rowSums((columns$back %*% newton$root)^2))
@@ -297,7 +333,7 @@ maximum_near <- function(model, coefficients) {
 # `root` times its transpose is the inverse of the expected information.
 newton_step <- function(model, x, eta, rows) {
   heaviest <- order(rows$information, decreasing = TRUE)
-  decomposition <- qr((x * sqrt(rows$information))[heaviest, , drop = FALSE], 1e-13)
+  decomposition <- qr((x * sqrt(rows$information))[heaviest, , drop = FALSE], 1e-15)
   stopifnot(decomposition$rank == ncol(x))
   root <- backsolve(qr.R(decomposition), diag(ncol(x)))
   white <- x %*% root

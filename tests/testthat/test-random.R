@@ -36,6 +36,7 @@ test_that("the judge rejects wrong estimates, wrong errors and false causes", {
   expect_identical(verdict_on(converged = FALSE), "warns, at a maximum beside an edge")
   stopped <- verdict_on(converged = FALSE, coefficients = moved)
   expect_identical(stopped, "gave up short of a maximum")
+  expect_identical(verdict_on(converged = FALSE, outcome = "rounded"), "false cause")
 })
 
 test_that("tables that once went wrong end well", {
@@ -45,9 +46,18 @@ test_that("tables that once went wrong end well", {
     beside_a_pole = c(1003, 1207, 2356, 2886),
     leverage = c(583, 2357, 3106, 3352),
     jammed_at_edge = c(1162, 1265, 2685, 100812),
-    no_intercept = c(100885, 103256),
-    overshot = 103027,
-    lost_in_rounding = 406782,
+    no_constant_mean = c(100885, 103256, 758571),
+    overshot = c(103027, 723251, 748909, 751841),
+    lost_in_rounding = c(406782, 408839, 701842, 702141, 704963, 722918, 724612),
+    not_lost_in_rounding = c(717393, 724662),
+    flat_or_not_concave = c(712628, 745199, 403120, 405998, 407389, 702173),
+    false_separation = c(406917, 407010, 702774, 707160, 404528, 711102, 728742),
+    stalled_at_edge = c(401841, 708937, 745989),
+    chaotic_scoring = c(401268, 403200, 709799),
+    redundant_under_separation = c(730706, 731551),
+    maximum_beside_edge = c(722587, 724852, 737761),
+    pearson_overflows_or_vanishes = c(716999, 741989, 753134),
+    outlier_beside_collinear = 404523,
     slopes_of_a_far_origin = c(201532, 202348, 207582)
   )
   expect_identical(faults_among(unlist(once_wrong)), character())
@@ -66,6 +76,17 @@ test_that("a code far out in a column is no separation", {
   fit <- expect_no_warning(sgd(y ~ x, rbind(rows, c(1e15, 1)), "binomial"))
   expect_lt(gap_to(coef(fit), reference), 1e-4)
   expect_equal(errors_of(fit), errors_of(reference), tolerance = 1e-4)
+})
+
+test_that("coefficients that can't hold their predictions are not certified, in any family", {
+  set.seed(1)
+  rows <- data.frame(near = rnorm(200))
+  rows$far <- rows$near + 1e9
+  rows$y <- (rows$far - 1e9 - rows$near) * 1e8 + rnorm(200, sd = 0.1)
+  expect_warning(fit <- sgd(y ~ far + near, rows), "rounding", class = "sgd_warning_not_converged")
+  expect_false(fit$converged)
+  expect_gt(sum((rows$y - cbind(1, rows$far, rows$near) %*% coef(fit))^2), 2 * deviance(fit))
+  expect_true(sgd(y ~ I(far - 1e9) + near, rows)$converged)
 })
 
 test_that("a start far along a separation is not certified", {

@@ -108,6 +108,7 @@ pub fn fit(fit: Fit) -> Robj {
         Outcome::Separated(shares) => ("separated", shares.as_slice()),
         Outcome::Boundary => ("boundary", &[][..]),
         Outcome::Stalled => ("stalled", &[][..]),
+        Outcome::Rounded => ("rounded", &[][..]),
     };
     list!(
         coefficients = reals(fit.coefficients.as_slice()),

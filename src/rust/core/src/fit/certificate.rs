@@ -14,7 +14,7 @@ pub struct Information<F> {
     /// Where it was computed.
     pub anchor: Vector,
     pub expected: F,
-    /// Where it differs from the expected information, and is positive definite.
+    /// Where it differs from the expected information. Unless `definite`, this is only a metric.
     pub observed: Option<F>,
     /// Whether it shows a maximum, with no pivot lost.
     pub definite: bool,

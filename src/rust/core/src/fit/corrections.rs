@@ -4,7 +4,7 @@
 //! the information. Newton's step follows, and a last pass checks that it moved no row's
 //! curvature enough to matter.
 
-use super::certificate::DRIFT_LIMIT;
+use super::certificate::{DRIFT_LIMIT, Information};
 use super::course::{Course, Move, Verdict};
 use super::point::Point;
 use super::start::Start;
@@ -19,6 +19,8 @@ const MOST_SHORTENINGS: usize = 30;
 /// Residuals this small, in squares and against those of a constant, are rounding.
 const EXACT_FIT: f64 = 1e-20;
 const POLISHED: f64 = 1e-9;
+/// A step that promises less than this share of Newton's gain.
+const CREEPING: f64 = 0.01;
 const MOST_CHEAP_CORRECTIONS: usize = 6;
 /// The share of the error that the first cheap correction leaves, and that later ones do.
 const CONTRACTIONS: [f64; 2] = [0.25, 0.13];
@@ -33,7 +35,7 @@ pub struct Corrector<'p, 'o, S: Surface> {
     /// The drift from the anchor to here, scaled up if the last step was shortened. A small one
     /// confirms that the information is constant enough for its bound to hold.
     drift: f64,
-    /// Whether the last step had to be shortened to stay in the link's domain.
+    /// Whether a step had to be shortened to stay in the link's domain, and none was whole since.
     met_edge: bool,
 }
 
@@ -202,11 +204,12 @@ impl<'p, 'o, S: Surface> Corrector<'p, 'o, S> {
         with_information: bool,
     ) -> Result<Option<Move>> {
         let mut step = step.clone();
-        self.met_edge = false;
+        let mut met_edge = false;
         let mut held_back = false;
         for shortenings in 0..MOST_SHORTENINGS {
             let rise = match self.attempt(&step, length, with_information || shortenings > 0)? {
                 Ok(taken) => {
+                    self.met_edge &= met_edge || length < 1.0;
                     // A step that was held back, or is lost in rounding, says nothing of the
                     // curvature along the whole one.
                     self.drift =
@@ -215,21 +218,15 @@ impl<'p, 'o, S: Surface> Corrector<'p, 'o, S> {
                 }
                 Err(rise) => rise,
             };
-            self.met_edge |= rise.is_nan() && length <= 1.0 && self.may_have_edge();
+            met_edge |= rise.is_nan() && length <= 1.0 && self.may_have_edge();
+            self.met_edge |= met_edge;
             let restrained = self.point.restrained(&step);
-            match &self.point.information {
+            match (shortenings == 0).then(|| self.scoring_step(&step)).flatten() {
                 _ if length > 1.0 => length = 1.0,
                 _ if shortenings == 0 && restrained != step => {
                     (step, held_back) = (restrained, true)
                 }
-                // The expected information grows towards an edge, so its step bends away from it.
-                Some(information)
-                    if shortenings == 0
-                        && information.observed.is_some()
-                        && self.point.surface.shape().has_observed() =>
-                {
-                    step = information.expected.solve(&self.point.score);
-                }
+                Some(scoring) => step = scoring,
                 _ => {
                     let promised = 2.0 * length * step.dot(&self.point.score);
                     let parabola = 0.5 * promised / (promised + rise);
@@ -238,6 +235,16 @@ impl<'p, 'o, S: Surface> Corrector<'p, 'o, S> {
             }
         }
         Ok(None)
+    }
+
+    /// The step to try where Newton's has overshot. The expected information grows towards an edge,
+    /// so its step bends away from it. Without an edge, a much shorter one would only creep.
+    fn scoring_step(&self, newton: &Vector) -> Option<Vector> {
+        let Point { information, surface, score, .. } = &*self.point;
+        let differs = |i: &&Information<_>| i.definite && i.observed.is_some();
+        let information = information.as_ref().filter(differs)?;
+        let step = surface.shape().has_observed().then(|| information.expected.solve(score))?;
+        (self.may_have_edge() || step.dot(score) >= CREEPING * newton.dot(score)).then_some(step)
     }
 
     /// One pass at `theta + length * step`, which becomes the estimate unless it is worse. Then
@@ -286,10 +293,8 @@ impl<'p, 'o, S: Surface> Corrector<'p, 'o, S> {
     }
 
     fn distance(&self, step: &Vector, drift: f64) -> f64 {
-        let freedom = self.settings.used_rows.saturating_sub(self.point.surface.rank());
-        let estimated = if freedom > 0 { self.point.sums.pearson / freedom as f64 } else { 0.0 };
-        let dispersion =
-            self.settings.dispersion.unwrap_or(estimated.max(EXACT_FIT * self.unit_deviance));
+        let least = EXACT_FIT * self.unit_deviance;
+        let dispersion = self.point.dispersion(self.settings, least);
         let known = self.point.information.as_ref().zip(self.decrement(step));
         known.map_or(f64::INFINITY, |(i, decrement)| i.distance(decrement, dispersion, drift))
     }

@@ -69,6 +69,8 @@ pub enum Outcome {
     Boundary,
     /// Rounding, or a loss that is not convex, stops any further progress.
     Stalled,
+    /// The user coefficients cancel to more digits than they have.
+    Rounded,
 }
 
 /// In user columns. Redundant columns have zeros throughout.
@@ -95,6 +97,7 @@ pub struct Fit {
 }
 
 pub fn fit(mut objective: Objective, settings: &Settings, workers: &Workers) -> Result<Fit> {
+    let as_given = Objective { design: objective.design.clone(), ..objective };
     objective.design.standardize();
     let baseline = Baseline::fit(&objective, settings, workers)?;
     workers.count_from(0);
@@ -110,5 +113,7 @@ pub fn fit(mut objective: Objective, settings: &Settings, workers: &Workers) -> 
         corrector.run()?
     };
     let columns = point.surface.columns();
+    let is_lost = point.is_lost_in_rounding(&ending.0, &as_given, settings, start.unit_deviance)?;
+    let ending = if is_lost { (Outcome::Rounded, f64::INFINITY) } else { ending };
     point.into_fit(columns, ending, baseline.deviance)
 }

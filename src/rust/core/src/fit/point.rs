@@ -1,15 +1,18 @@
 //! The current estimate of a fit, with all that the last pass found there.
 
-use super::Trace;
 use super::certificate::Information;
 use super::restraint::stiffening;
 use super::secant::Secant;
 use super::surface::{Estimate, Factor, Surface};
+use super::{Settings, Trace};
 use crate::objective::{Sums, Totals};
 use crate::{Result, Vector, Workers};
 
 /// With passes this cheap, in cycles, a fit goes on to the last digits.
 const SMALL_WORK: usize = 2_000_000;
+/// One count at a vanishing mean can take Pearson's statistic beyond this multiple of the deviance,
+/// and any estimate would then be within a standard error.
+const MOST_PEARSON: f64 = 1e6;
 
 pub struct Point<'o, S: Surface> {
     pub surface: S,
@@ -41,6 +44,14 @@ impl<'o, S: Surface> Point<'o, S> {
 
     pub fn is_small(&self) -> bool {
         self.surface.work() <= SMALL_WORK
+    }
+
+    /// An estimated one is at `least` so much.
+    pub fn dispersion(&self, settings: &Settings, least: f64) -> f64 {
+        let freedom = settings.used_rows.saturating_sub(self.surface.rank());
+        let squares = self.sums.pearson.min(MOST_PEARSON * self.sums.deviance.abs());
+        let estimated = if freedom > 0 { squares / freedom as f64 } else { 0.0 };
+        settings.dispersion.unwrap_or(estimated.max(least))
     }
 
     /// A full pass at `theta`, with the drift from the anchor if there is one.

@@ -43,6 +43,8 @@ pub struct Rank {
     pub ridge: Vector,
     /// Of each column before centring.
     mean_squares: Vec<f64>,
+    /// And after it, which loses no digits.
+    centred_squares: Vec<f64>,
     /// Of each column's residual under the prior weights, where that has been measured.
     measured: Vec<f64>,
     refinements: usize,
@@ -67,13 +69,17 @@ impl Estimate<'_> {
     }
 }
 
-/// Whether the deviance has a pole, near which one row's curvature dwarfs the others at a maximum.
-fn has_pole(glm: Glm) -> bool {
-    matches!(
-        (glm.variance(), glm.link()),
-        (Variance::Constant | Variance::Squared, Link::Inverse)
-            | (Variance::Squared | Variance::Cubed, Link::Identity)
-    )
+/// The share of the average curvature below which a column's rows count as having none.
+fn vanishing_share(glm: Glm) -> f64 {
+    match (glm.variance(), glm.link()) {
+        // At a maximum, a row beside a pole or an outlier may outweigh the others by any factor.
+        (Variance::Constant, Link::Log)
+        | (Variance::Squared | Variance::Cubed, Link::Identity)
+        | (_, Link::Inverse | Link::InverseSquare) => 0.0,
+        // A row of high leverage still pulls from far out in so heavy a tail.
+        (_, Link::Cauchit) => 1e-4 * VANISHED,
+        _ => VANISHED,
+    }
 }
 
 impl Rank {
@@ -85,6 +91,7 @@ impl Rank {
             vanished: Vec::new(),
             ridge: Vector::zeros(columns),
             mean_squares: vec![0.0; columns],
+            centred_squares: vec![0.0; columns],
             measured: vec![0.0; columns],
             refinements: 0,
             all_refinements: 0,
@@ -95,12 +102,18 @@ impl Rank {
         self.aliased.iter().filter(|&&aliased| !aliased).count()
     }
 
+    /// The refined columns that are not redundant.
+    pub fn kept_refined(&self) -> impl Iterator<Item = usize> {
+        (0..self.aliased.len()).filter(|&j| self.refined[j] && !self.aliased[j])
+    }
+
     /// Notes the columns' sizes from an information matrix whose curvatures sum to `mass`.
     pub fn observe(&mut self, design: &Design, h: &Matrix, mass: f64) {
         for j in (0..h.nrows()).filter(|&j| !self.refined[j]) {
             let shift = design.shift(j);
             let uncentred = h[(j, j)] + shift * (2.0 * h[(0, j)] + shift * h[(0, 0)]);
             self.mean_squares[j] = self.mean_squares[j].max(uncentred / mass);
+            self.centred_squares[j] = self.centred_squares[j].max(h[(j, j)] / mass);
         }
     }
 
@@ -136,7 +149,7 @@ impl Rank {
         self.observe(&objective.design, h, mass);
         self.vanished.clear();
         self.ridge.fill(0.0);
-        let faint = if objective.loss.as_glm().is_some_and(has_pole) { 0.0 } else { VANISHED };
+        let faint = objective.loss.as_glm().map_or(VANISHED, vanishing_share);
         let mass = if objective.loss.has_unit_scale() { mass.max(LEAST_MASS) } else { mass };
         loop {
             let factor = Cholesky::new(h, &self.aliased, 1.0 / DOUBLE_MAGNIFICATION, workers)?;
@@ -149,7 +162,8 @@ impl Rank {
                 let in_user = || objective.design.in_user(&suspect.direction);
                 let square = square + earlier.map_or(0.0, |rows| rows.square(&in_user()) / mass);
                 self.measured[j] = square;
-                let mut least = (faint * square).max(ROUNDING * self.mean_squares[j]) * mass;
+                let size = self.centred_squares[j].min(self.mean_squares[j]);
+                let mut least = (faint * square).max(ROUNDING * size) * mass;
                 if suspect.spoilt && self.all_refinements >= MOST_REFINEMENTS_IN_ALL {
                     least = least.max(suspect.pivot);
                 }

@@ -10,9 +10,10 @@ use super::rank::Rank;
 use super::secant::Secant;
 use super::start::Start;
 use super::surface::{Estimate, Surface};
+use super::{Outcome, Settings};
 use crate::design::Precision;
 use crate::linalg::Cholesky;
-use crate::loss::{Glm, Shape};
+use crate::loss::{Glm, Link, Shape};
 use crate::objective::{Objective, Request, Sums, Totals};
 use crate::{Error, Matrix, Result, Vector, Workers};
 
@@ -20,6 +21,8 @@ use crate::{Error, Matrix, Result, Vector, Workers};
 const DEAR_INFORMATION: f64 = 1.4;
 /// The implicit pass ends about this share of its last step from the optimum.
 const ERROR_PER_LAST_STEP: f64 = 0.5;
+/// Even an exact fit may lose this share of one row's null deviance to rounding.
+const UNSEEN_DEVIANCE: f64 = 1e-8;
 
 pub struct Regression<'a> {
     pub objective: Objective<'a>,
@@ -57,12 +60,12 @@ impl<'a> Regression<'a> {
     }
 
     pub fn columns(&self) -> Columns {
-        let Rank { aliased, aliases, refined, .. } = &self.rank;
+        let Rank { aliased, aliases, .. } = &self.rank;
         Columns {
             transposed: self.objective.design.user_transposed(),
             aliased: aliased.clone(),
             aliases: aliases.clone(),
-            refined: (0..aliased.len()).filter(|&j| refined[j] && !aliased[j]).collect(),
+            refined: self.rank.kept_refined().collect(),
         }
     }
 }
@@ -156,7 +159,12 @@ impl Surface for Regression<'_> {
             let factor = Cholesky::new(&observed, aliased, 1e-12, workers)?;
             let definite = factor.keeps_all_but(aliased);
             information.definite &= definite;
-            information.observed = definite.then(|| factor.into());
+            // Scoring creeps where the deviance bends down or is flat. But a flat direction may lead
+            // to an edge, of which only the expected information knows.
+            let (metric, edgeless) = (&information.expected.cholesky, self.has_unit_scale());
+            let mirrored = || metric.mirrored(&observed, aliased, edgeless, workers);
+            let factor = if definite { Some(factor) } else { mirrored()? };
+            information.observed = factor.map(DenseFactor::from);
             information.expected.matrix = Some(expected);
         }
         Ok(Some(information))
@@ -204,6 +212,35 @@ impl<'o, 'a> Point<'o, Regression<'a>> {
         }
         point.adopt(point.theta.clone(), totals)?;
         Ok(point)
+    }
+
+    /// The `outcome` is for the working columns. This asks whether the user's coefficients, on the
+    /// columns `as_given`, predict a standard error or more away from there.
+    pub fn is_lost_in_rounding(
+        &self,
+        outcome: &Outcome,
+        as_given: &Objective,
+        settings: &Settings,
+        unit_deviance: f64,
+    ) -> Result<bool> {
+        if self.surface.rank.kept_refined().next().is_none()
+            || matches!(outcome, Outcome::Separated(_) | Outcome::OutOfPasses)
+        {
+            return Ok(false);
+        }
+        let user = self.surface.in_user(&self.theta);
+        let request = Request { deviance: true, ..Request::default() };
+        self.workers.begin_pass();
+        let totals = as_given.totals(&as_given.all_blocks(), &user, request, self.workers)?;
+        let per_row = self.sums.deviance / settings.used_rows as f64;
+        let least = per_row.max(UNSEEN_DEVIANCE * unit_deviance);
+        let allowed = self.dispersion(settings, 0.0).max(least);
+        if totals.is_valid() {
+            return Ok(totals.sums.deviance > self.sums.deviance + allowed);
+        }
+        // Just past the edge of the square root, the means are as good as before it.
+        let is_harmless = as_given.loss.as_glm().is_some_and(|glm| glm.link() == Link::Sqrt);
+        Ok(*outcome == Outcome::Converged && !is_harmless)
     }
 }
 

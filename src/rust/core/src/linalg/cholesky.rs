@@ -1,6 +1,7 @@
 //! A Cholesky factorisation that keeps the columns in their order and leaves out those with no
 //! usable pivot, which is how a regression drops the later of two redundant columns.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use pulp::Simd;
@@ -12,6 +13,10 @@ use crate::{BLOCK_ROWS, Matrix, Result, Vector, Workers};
 /// Columns solved for together, so that the factor is read once for all of them.
 const SWEEP: usize = 24;
 const TILE_LEFT: usize = 4;
+/// Beyond this size, eigenvectors take too long to find without a look at the interrupt.
+const MOST_MIRRORED: usize = 200;
+/// An eigenvalue this small may be rounding.
+const FLAT: f64 = 1e-3;
 
 /// `H = R'R` on the columns that were kept.
 pub struct Cholesky {
@@ -119,6 +124,39 @@ impl Cholesky {
             probe = self.solve(&probe.component_mul(&norms)).component_mul(&norms);
         }
         probe.norm()
+    }
+
+    /// A factor of the symmetric `other`, with the signs of its negative eigenvalues turned. They
+    /// are taken against `H`, so units do not matter. `None` where it is large, and where it has
+    /// none unless `if_flat`.
+    pub fn mirrored(
+        &self,
+        other: &Matrix,
+        excluded: &[bool],
+        if_flat: bool,
+        workers: &Workers,
+    ) -> Result<Option<Self>> {
+        let size = self.size();
+        if size > MOST_MIRRORED {
+            return Ok(None);
+        }
+        let kept = |i, j| self.keeps(i) && self.keeps(j);
+        let upper = Matrix::from_fn(size, size, |i, j| match i.cmp(&j) {
+            Ordering::Less if kept(i, j) => self.upper.column(j)[i],
+            Ordering::Equal if kept(i, j) => self.pivots[j].sqrt(),
+            _ => 0.0,
+        });
+        let (inverse, _) = self.inverse_in(&Matrix::identity(size, size), workers)?;
+        let white = inverse.tr_mul(other) * inverse;
+        let parts = white.try_symmetric_eigen(f64::EPSILON, 100 * size);
+        let Some(mut parts) = parts.filter(|parts| if_flat || parts.eigenvalues.min() < -FLAT)
+        else {
+            return Ok(None);
+        };
+        parts.eigenvalues.apply(|value| *value = value.abs().max(FLAT));
+        let factor =
+            Self::new(&(upper.tr_mul(&parts.recompose()) * upper), excluded, 0.0, workers)?;
+        Ok(factor.keeps_all_but(excluded).then_some(factor))
     }
 
     /// For an upper triangular `T`, given as `T'`: the root `T R^-1` and its square `T H^-1 T'`.
