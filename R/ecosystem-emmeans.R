@@ -15,6 +15,7 @@ recover_data.sgd_fit <- function(object, data = NULL, params = NULL, ...) {
 #' @exportS3Method emmeans::emm_basis
 emm_basis.sgd_fit <- function(object, trms, xlev, grid, vcov. = NULL, ...) {
   covariance <- without_redundant(requested_variance(object, vcov., list(...)), object)
+  grid <- with_fitted_times(grid, object)
   if (model_kind(object) == "multinomial") {
     if (anyNA(object$coefficients)) {
       abort("argument", "The means of a multinomial model need a fit with no aliased coefficients.")
@@ -41,6 +42,11 @@ recovered_data <- function(object, data, params, ...) {
   if (model_kind(object) == "moments") {
     refuse_for_model("marginal means", object$family)
   }
+  # Earlier versions take the offset in another way, and would give other means in silence.
+  has_offset <- !is.null(object$offset_expression %||% attr(terms(object), "offset"))
+  if (has_offset && utils::packageVersion("emmeans") < "1.10.0") {
+    abort("package", "The means of a model with an offset need emmeans 1.10.0 or later.")
+  }
   terms <- delete.response(terms(object))
   clusters <- grep("^(survival::)?cluster\\(", labels(terms))
   if (is_cox(object$family) && length(clusters) > 0) {
@@ -64,6 +70,16 @@ recovered_data <- function(object, data, params, ...) {
     pwts = weights,
     ...
   )
+}
+
+# Some of emmeans' summaries of a date are bare numbers.
+with_fitted_times <- function(grid, fit) {
+  variables <- names(attr(fit$terms, "dataClasses"))[fit$blueprint$predictors]
+  for (k in which(variables %in% names(grid))) {
+    restore <- switch(fit$blueprint$kinds[k], "a date" = .Date, "a date-time" = .POSIXct, identity)
+    grid[[variables[k]]] <- restore(grid[[variables[k]]])
+  }
+  grid
 }
 
 # Orthonormal combinations of the coefficients that the rows leave open, or NA for none.

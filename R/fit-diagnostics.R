@@ -179,17 +179,22 @@ quantile_panel <- function(rows) {
   wanted <- sort(unique(c(ranks, quartiles)))
   found <- rust_order_statistics(finite, as.double(wanted))
   sorted <- function(ranks) found[match(ranks, wanted)]
-  limits <- list(x = expected(c(1, count)), y = sorted(c(1, count)))
+  heights <- if (count <= most_points) sorted(c(1, count)) else fenced_range(finite)
+  limits <- list(x = expected(c(1, count)), y = heights)
+  points <- data.frame(x = expected(ranks), y = clamped(sorted(ranks), heights))
+  is_beyond <- points$y != sorted(ranks)
   slope <- diff(sorted(quartiles)) / diff(expected(quartiles))
   line <- sorted(quartiles[1]) + slope * (limits$x - expected(quartiles[1]))
   labels <- labelled_rows(values, values, values, rows)
   labels$x <- expected(wanted[findInterval(labels$y, found)])
+  labels$y <- clamped(labels$y, heights)
   new_panel(
     if (is_folded) "Half-normal quantiles" else "Normal quantiles",
     "Theoretical quantile",
     if (is_folded) paste0("|", rows$names[3], "|") else rows$names[3],
     list(
-      points = data.frame(x = expected(ranks), y = sorted(ranks)),
+      points = points[!is_beyond, ],
+      pinned = if (any(is_beyond)) points[is_beyond, ],
       guides = data.frame(x = limits$x, y = line, line = 0),
       labels = labels,
       limits = limits

@@ -34,10 +34,13 @@ draw_panel <- function(panel, title) {
       col = colours,
       border = colours
     )
-    note <- paste("Shade: 1 to", counted(max(cells$count)), "rows")
-    if (nrow(panel$pinned) > 0) {
-      note <- paste0(note, ". Crosses: beyond the edge")
-    }
+  }
+  notes <- c(
+    if (!is.null(cells)) paste("Shade: 1 to", counted(max(cells$count)), "rows"),
+    if (NROW(panel$pinned) > 0) "Crosses: beyond the edge"
+  )
+  if (length(notes) > 0) {
+    note <- paste(notes, collapse = ". ")
     graphics::mtext(note, 3, 0.1, cex = 0.75 * graphics::par("cex"), col = plot_colours[["guide"]])
     graphics::points(panel$pinned, pch = 4, cex = 0.7)
   }

@@ -43,12 +43,17 @@ simulate.sgd_fit <- function(object, nsim = 1, seed = NULL, ...) {
       prior.weights = rows$weights,
       deviance = object$deviance,
       df.residual = object$df.residual,
-      na.action = object$na.action,
       dispersion = object$dispersion,
       model = response_frame(frame)
     )
   )
-  in_context(simulate(as_glm, nsim, seed), "family", "Can't simulate from this fit")
+  draws <- in_context(simulate(as_glm, nsim, seed), "family", "Can't simulate from this fit")
+  # A family's `simulate` would pair padded means with weights that are not.
+  at <- napredict(object$na.action, `names<-`(seq_len(nrow(draws)), rownames(draws)))
+  if (!anyNA(at)) {
+    return(draws)
+  }
+  structure(draws[at, , drop = FALSE], row.names = names(at), seed = attr(draws, "seed"))
 }
 
 # A model frame of the response alone, whose form the draws take.

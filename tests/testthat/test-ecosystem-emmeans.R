@@ -37,3 +37,13 @@ test_that("a stripped fit asks for its rows", {
   expect_error(means_of(sgd_strip(fit)), "Give the rows in `data`")
   expect_equal(means_of(sgd_strip(fit), data = script_table()), means_of(fit))
 })
+
+test_that("joint tests take a date or a time as a covariate", {
+  rows <- transform(warpbreaks, day = as.Date("2020-01-01") + (1:54 * 7) %% 31)
+  rows$time <- as.POSIXct("2020-01-01", "UTC") + 3600 * ((1:54 * 5) %% 23)
+  formula <- breaks ~ wool + day + time
+  expect_equal(
+    emmeans::joint_tests(sgd(formula, rows))$F.ratio,
+    emmeans::joint_tests(lm(formula, rows))$F.ratio
+  )
+})

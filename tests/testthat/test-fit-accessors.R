@@ -82,3 +82,17 @@ test_that("Gamma and inverse Gaussian draws have the fitted mean and variance", 
     expect_equal(sd(pearson), 1, tolerance = 0.05)
   }
 })
+
+test_that("simulate() pads the rows that na.exclude left out, in any family", {
+  rows <- transform(warpbreaks, wool = replace(wool, 3, NA), share = breaks / 100, trials = 100)
+  cases <- list(list(share ~ wool, "binomial"), list(breaks ~ wool, "negbin"))
+  for (case in cases) {
+    draws <- function(action) {
+      fit <- sgd(case[[1]], rows, case[[2]], weights = trials, na.action = action)
+      as.matrix(simulate(fit, 2, seed = 1))
+    }
+    padded <- draws(na.exclude)
+    expect_identical(padded[-3, ], draws(na.omit))
+    expect_true(all(is.na(padded["3", ])))
+  }
+})

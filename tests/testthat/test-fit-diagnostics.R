@@ -28,7 +28,8 @@ test_that("many rows become counts on a grid, and a wild one is pinned and named
   x <- (panel$trend$x - coef(fit)[[1]]) / coef(fit)[[2]]
   expect_lt(median(abs(panel$trend$y - (x + x^2 - panel$trend$x))), 0.06)
   expect_lte(nrow(panels[[2]]$points), 500)
-  expect_values(range(panels[[2]]$points$y), range(rstandard(lm(y ~ x, rows))))
+  expect_values(range(panels[[2]]$points$y), range(rstandard(lm(y ~ x, rows))[-777]))
+  expect_equal(panels[[2]]$pinned$x, qnorm(1 - 0.5 / 50000))
 })
 
 test_that("a quantile model's trend is of its quantile, finer than a cell", {
