@@ -95,6 +95,10 @@ rust_map_columns <- function(columns, trim) .Call(wrap__rust_map_columns, column
 
 rust_table_fingerprint <- function(columns, session) .Call(wrap__rust_table_fingerprint, columns, session)
 
+rust_weak_reference <- function(key, value) .Call(wrap__rust_weak_reference, key, value)
+
+rust_weak_value <- function(reference) .Call(wrap__rust_weak_value, reference)
+
 rust_lazy_procedure <- function(problem, plan, session) .Call(wrap__rust_lazy_procedure, problem, plan, session)
 
 rust_rare_moments <- function(problem, session) .Call(wrap__rust_rare_moments, problem, session)

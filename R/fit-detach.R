@@ -66,11 +66,27 @@ detached_function <- function(value, seen) {
   if (identical(home, top) || (!"..." %in% arguments && "..." %in% all.names(body(value)))) {
     return(copy)
   }
-  environment(copy) <- new.env(parent = top)
+  # Functions of one frame may share a state there.
+  is_sibling <- function(pair) is.function(pair$copy) && identical(environment(pair$given), home)
+  sibling <- Find(is_sibling, seen)
+  environment(copy) <- if (is.null(sibling)) new.env(parent = top) else environment(sibling$copy)
   code <- c(formals(value), body(value))
   seen <- c(seen, list(list(given = value, copy = copy)))
   bind_objects(environment(copy), code, c("", arguments), home, seen)
   copy
+}
+
+# A key that holds `value` in this process, for as long as the key lives, but is saved without it.
+unsaved <- function(value) {
+  key <- new.env(parent = emptyenv())
+  living <- Filter(function(reference) !is.null(rust_weak_value(reference)), cache$unsaved)
+  cache$unsaved <- c(living, rust_weak_reference(key, list(key = key, value = value)))
+  key
+}
+
+# NULL for a key that was read from a file.
+unsaved_value <- function(key) {
+  Find(function(held) identical(held$key, key), lapply(cache$unsaved, rust_weak_value))$value
 }
 
 # As sys.call() gives it, a call has the source of its statement.

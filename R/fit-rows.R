@@ -14,6 +14,20 @@ detached_table <- function(data) {
   structure(columns, row.names = .row_names_info(data, 0L), class = class(data)[])
 }
 
+# Fingerprints cost a read of the columns. Beyond this size, only data.table's users pay for it.
+most_watched_values <- 2e6
+
+# Whether to look out for changes in place, which setDT() allows in any list of columns.
+is_watched <- function(data) {
+  if (inherits(data, "data.table")) {
+    return(TRUE)
+  }
+  isNamespaceLoaded("data.table") &&
+    is.list(data) &&
+    !inherits(data, c("sgd_spill", "sgd_source")) &&
+    (sum(lengths(unclass(data))) <= most_watched_values || "package:data.table" %in% search())
+}
+
 fingerprints <- function(variables) {
   vapply(variables, function(x) rust_fingerprint(if (is.character(x)) as_codes(x) else x), 0)
 }
@@ -22,7 +36,7 @@ fingerprints <- function(variables) {
 # that saveRDS() writes them once.
 stored_frame <- function(frame, raw_variables, data) {
   frame$variables <- raw_variables
-  if (inherits(data, "data.table")) {
+  if (is_watched(data)) {
     frame$fingerprints <- fingerprints(raw_variables)
   } else if (is.null(data) && isNamespaceLoaded("data.table")) {
     # A vector that came on its own may be a column of one.
@@ -49,6 +63,13 @@ raw_frame <- function(fit) {
   if (!is.null(fit$source)) {
     return(frame_read_again(fit))
   }
+  if (is.null(frame[["fingerprints"]]) && inherits(fit_data(fit), "data.table")) {
+    abort(
+      "changed",
+      "`setDT()` has made the data a data.table since the fit, so it may have been changed in ",
+      "place. Fit it again."
+    )
+  }
   borrowed <- frame$borrowed
   frame$variables[borrowed] <- .subset(fit_data(fit), names(frame$variables)[borrowed])
   check_unchanged(frame$variables, frame[["fingerprints"]])
@@ -63,7 +84,7 @@ check_unchanged <- function(columns, before) {
   if (length(changed) > 0) {
     abort(
       "changed",
-      "The data.table was changed in place after the fit, in ",
+      "The data was changed in place after the fit, in ",
       listed(backticked(changed)),
       ". Fit it again, or fit a `data.table::copy()`."
     )

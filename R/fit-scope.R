@@ -93,7 +93,7 @@ with_private_scope <- function(fit, terms, arguments, masked, caller) {
   data <- arguments$data
   computed <- as.vector(attr(terms, "variables"), "list")[-c(1, 1 + fit$frame$borrowed)]
   expressions <- c(computed, masked[lengths(masked) > 0])
-  if (inherits(data, "data.table")) {
+  if (is_watched(data)) {
     fit$frame <- with_input_fingerprints(fit$frame, expressions, data)
   }
   environment(terms) <-

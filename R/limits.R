@@ -16,6 +16,7 @@
 #' | Classes | 1,000. With a penalty, rows times classes may be 200 million |
 #' | Parameters of a score or of moments; moments | 1,000; 10,000 |
 #' | Values of `lambda` | 10,000. A ridge path and its folds may hold 200 million coefficients |
+#' | `folds` | 100, or 100 million over the number of rows if that is more |
 #' | Levels on Spark | 20,000 |
 #'
 #' @section Results:
@@ -34,7 +35,7 @@
 #' | Nodes and ties of [sgd_ergm()] | 1 million and 5 million |
 #'
 #' The limits do not depend on the machine, so a small one may run out of memory within them. A
-#' file or a query is read before its levels are known.
+#' file or a query is read before its levels are known, since later rows may repeat them.
 #' @examples
 #' people <- data.frame(id = factor(1:20000), y = rnorm(20000))
 #' try(sgd(y ~ id, people))

@@ -3,6 +3,9 @@
 most_lambdas <- 10000
 # A ridge has no zeros, so all its paths together hold at most this many coefficients.
 most_ridge_values <- 2e8
+# Leaving out one row at a time takes the square of their number.
+most_refitted_rows <- 1e8
+always_allowed_folds <- 100
 
 path_fit <- function(plan, problem, frame, names, start, control) {
   if (!is.null(control$passes)) {
@@ -10,7 +13,7 @@ path_fit <- function(plan, problem, frame, names, start, control) {
   }
   intercept <- problem$design$intercept
   folds <- assign_folds(plan, problem, frame)
-  check_path_size(plan, length(names), max(folds, 0))
+  check_path_size(plan, length(names), max(folds, 0), row_count(frame))
   column_names <- problem$column_names %||% names
   few_rows <- problem$response$summary$used_rows < length(column_names) - intercept
   sequence <- list(
@@ -70,7 +73,15 @@ outcome_names <- function(frame) {
   }
 }
 
-check_path_size <- function(plan, columns, folds) {
+check_path_size <- function(plan, columns, folds, rows) {
+  most_folds <- max(always_allowed_folds, most_refitted_rows %/% rows)
+  if (folds > most_folds) {
+    abort(
+      "size",
+      c("`folds` makes ", counted(folds), " folds, and each needs a whole path. "),
+      c("The limit for ", counted(rows), " rows is ", counted(most_folds), ". Ten are usual.")
+    )
+  }
   lambdas <- if (length(plan$lambda) > 0) length(plan$lambda) else plan$count
   values <- as.double(columns) * lambdas * (folds + 1)
   if (plan$alpha == 0 && values > most_ridge_values) {

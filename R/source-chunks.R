@@ -4,14 +4,16 @@ data_chunks <- function(reader) {
   if (!is.function(reader) || length(formals(reader)) == 0) {
     refuse_argument("reader", "a function of `reset`", reader)
   }
-  new_source("chunks", "the chunks", reader = reader)
+  new_source("chunks", "the chunks", reader = detached(reader), original = unsaved(reader))
 }
 
 open_chunks <- function(source) {
+  # The copy serves in another process. Here, the reader must share its state with its maker.
+  reader <- unsaved_value(source$original) %||% source$reader
   count <- 0
   next_chunk <- function() {
     repeat {
-      chunk <- source$reader(FALSE)
+      chunk <- reader(FALSE)
       count <<- count + 1
       if (!is.null(chunk) && !is.data.frame(chunk)) {
         abort(
@@ -28,7 +30,7 @@ open_chunks <- function(source) {
       }
     }
   }
-  rewound <- withVisible(source$reader(TRUE))
+  rewound <- withVisible(reader(TRUE))
   if (rewound$visible && is.data.frame(rewound$value) && nrow(rewound$value) > 0) {
     abort(
       "source",

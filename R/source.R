@@ -44,7 +44,8 @@
 #' @param sql A string: a query, which is sent as it is. Select only the columns that you need.
 #' @param reader A function of `reset`, as in biglm. `reader(TRUE)` rewinds and returns no rows,
 #'   and `reader(FALSE)` returns the next data frame, or `NULL` at the end. For a fit it need not
-#'   be able to rewind.
+#'   be able to rewind. A fit that is saved holds a copy of it, with the objects that it names as
+#'   `data_chunks()` found them.
 #' @return A list of class `sgd_source`.
 #' @examples
 #' at <- 0

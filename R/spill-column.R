@@ -168,7 +168,7 @@ settled_levels <- function(column) {
       " has other levels in some chunks or files than in others. Give it all its levels in each."
     )
   }
-  sort(column$levels, na.last = TRUE)
+  c(collated(column$levels[!is.na(column$levels)]), column$levels[is.na(column$levels)])
 }
 
 mapped_column <- function(column) {

@@ -20,6 +20,7 @@ class \code{sgd_error_size}, and names the term or the argument at fault.
    Classes \tab 1,000. With a penalty, rows times classes may be 200 million \cr
    Parameters of a score or of moments; moments \tab 1,000; 10,000 \cr
    Values of \code{lambda} \tab 10,000. A ridge path and its folds may hold 200 million coefficients \cr
+   \code{folds} \tab 100, or 100 million over the number of rows if that is more \cr
    Levels on Spark \tab 20,000 \cr
 }
 }
@@ -44,7 +45,7 @@ class \code{sgd_error_size}, and names the term or the argument at fault.
 
 
 The limits do not depend on the machine, so a small one may run out of memory within them. A
-file or a query is read before its levels are known.
+file or a query is read before its levels are known, since later rows may repeat them.
 }
 
 \examples{

@@ -17,7 +17,8 @@ data_query(con, sql)
 \arguments{
 \item{reader}{A function of \code{reset}, as in biglm. \code{reader(TRUE)} rewinds and returns no rows,
 and \code{reader(FALSE)} returns the next data frame, or \code{NULL} at the end. For a fit it need not
-be able to rewind.}
+be able to rewind. A fit that is saved holds a copy of it, with the objects that it names as
+\code{data_chunks()} found them.}
 
 \item{path}{A character vector: the paths of files, or of a folder.}
 

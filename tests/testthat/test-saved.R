@@ -30,8 +30,7 @@ fits_of_rows <- alist(
 )
 other_fits <- alist(
   file = sgd(y ~ halved(x), path),
-  # A reader has a state, so a fit keeps it whole until it is stripped.
-  chunks = sgd_strip(sgd(y ~ x, data_chunks(reader))),
+  chunks = sgd(y ~ x, data_chunks(reader)),
   stripped = sgd_strip(sgd(y ~ halved(x), rows)),
   updated = sgd_update(sgd(y ~ x, rows[1:50, ]), rows[51:99, ]),
   root = robbins_monro(function(theta) halved(theta) - rnorm(1), 0, 500),
@@ -97,7 +96,7 @@ test_that("fits predict and refit in a fresh process, whatever has their rows' n
   }
   environment(use_all) <- globalenv()
   withr::defer(rm("rows", "columns", envir = globalenv()))
-  calls <- c(fits_of_rows, other_fits["file"])
+  calls <- c(fits_of_rows, other_fits[c("file", "chunks")])
   made <- made_in_function(calls, withr::local_tempfile(fileext = ".csv"))
   new <- as.data.frame(made$frame$rows)[1:9, ]
   there <- in_fresh_process(use_all, made$fits, new)
@@ -115,6 +114,52 @@ test_that("each kind of fit notices a data.table changed in place", {
     use <- if (kind == "path") predict else residuals
     expect_error(use(fit), class = "sgd_error_changed", label = kind)
   }
+})
+
+test_that("a data frame that becomes a data.table later gives its own rows, or none", {
+  rows <- data.frame(x = cars$speed + 0, y = cars$dist + 0)
+  watched <- sgd(y ~ x, rows)
+  local_settings(most_watched_values = 0)
+  skip_if("package:data.table" %in% search())
+  unwatched <- sgd(y ~ x, rows)
+  data.table::setDT(rows)
+  expect_equal(residuals(watched), residuals(lm(dist ~ speed, cars)))
+  expect_refusal(residuals(unwatched), "setDT", "sgd_error_changed")
+  data.table::set(rows, 7L, "x", 0)
+  expect_refusal(residuals(watched), "`x`", "sgd_error_changed")
+})
+
+test_that("a reader shares its state with its maker, and its saved copy with its helpers", {
+  at <- 0
+  rewind <- function() at <<- 0
+  advance <- function() at <<- at + 1
+  reader <- function(reset) {
+    if (reset) {
+      rewind()
+    } else if (advance() <= 5) {
+      cars[10 * at - 9:0, ]
+    }
+  }
+  fit <- sgd(dist ~ speed, data_chunks(reader))
+  expected <- unname(residuals(lm(dist ~ speed, cars)))
+  at <- -1
+  expect_equal(unname(residuals(unserialize(serialize(fit, NULL)))), expected)
+  expect_identical(at, -1)
+  gc()
+  expect_equal(unname(residuals(fit)), expected)
+  expect_identical(at, 6)
+})
+
+test_that("a reader's frame is released with its fit", {
+  is_released <- FALSE
+  note <- function(frame) is_released <<- TRUE
+  local({
+    reg.finalizer(environment(), note)
+    source <- data_chunks(function(reset) NULL)
+    NULL
+  })
+  gc()
+  expect_true(is_released)
 })
 
 test_that("an object of a later format is refused", {

@@ -56,3 +56,8 @@ test_that("results that would not fit in memory are refused", {
   path <- sgd_path(y ~ x + time, many[1:50, ], lambda = seq(0.2, 0.1, length.out = 5000))
   expect_too_large(predict(path, data.frame(x = numeric(5e5), time = 0)), "lambda")
 })
+
+test_that("a fold for each of many rows is refused", {
+  expect_too_large(sgd_path(y ~ x + time, many, folds = n), "folds")
+  expect_too_large(sgd_path(y ~ x + time, many, folds = many$id), "folds")
+})

@@ -18,6 +18,7 @@ mod procedure;
 mod scatter;
 mod simulation;
 mod spill;
+mod weak;
 mod wide;
 
 use extendr_api::prelude::*;
@@ -244,6 +245,7 @@ extendr_module! {
     use scatter;
     use simulation;
     use spill;
+    use weak;
     use wide;
     fn rust_cores;
     fn rust_survey;
