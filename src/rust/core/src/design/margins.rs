@@ -133,4 +133,10 @@ impl Margins {
     pub fn of_slot(&self, slot: usize) -> &[f64] {
         &cast_slice(&self.mixed)[slot * self.columns.next_multiple_of(4)..][..self.columns]
     }
+
+    /// The same for four columns from `first` on, where any beyond the last mean nothing.
+    #[inline(always)]
+    pub fn four_of_slot(&self, slot: usize, first: usize) -> [f64; 4] {
+        self.mixed[slot * self.columns.div_ceil(4) + first / 4].0
+    }
 }

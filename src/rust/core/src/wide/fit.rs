@@ -155,7 +155,12 @@ impl<'s> Surface for WideSurface<'s> {
             let usable = solver.is_definite()
                 && (positive()
                     || solver
-                        .solve(system, &random_targets(system), EXPLORING_TOLERANCE, workers)?
+                        .solve_reduced(
+                            system,
+                            &random_targets(system),
+                            EXPLORING_TOLERANCE,
+                            workers,
+                        )?
                         .converged);
             definite &= usable && system.is_convex;
             observed = observed.filter(|_| usable);

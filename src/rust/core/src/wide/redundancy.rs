@@ -9,9 +9,10 @@ use rand::{RngExt, SeedableRng};
 
 use super::clusters::Clusters;
 use super::elimination::{CANCELLED, Combination, free_cells};
+use super::layout::Layout;
 use super::patterns::Cells;
 use super::solver::{EXPLORING_TOLERANCE, Ground, Solution, Solver, random_targets};
-use super::system::{Lanes, System, inverse};
+use super::system::{Lanes, System, Targets, inverse};
 use crate::kernels::vector::dot;
 use crate::linalg::{Cholesky, SparseColumn};
 use crate::{Matrix, Result, Vector, Workers};
@@ -154,17 +155,15 @@ fn probe(
     }
     let start: Vec<_> =
         scales.iter().map(|scale| [scale * random.random_range(-1.0..1.0)]).collect();
-    let image = system.multiply(&start, workers)?;
-    let targets = layout.in_slots(&image, &vec![[0.0]; layout.levels.len()]);
+    let targets = Targets { places: system.multiply(&start, workers)?, energy: [0.0] };
     let mut solver = Solver::new(system, ground(system, held, ties), Clusters::default(), workers)?;
     let left_by = |solved: Solution<1>| -> Combination {
-        let left = (0..layout.cells)
-            .map(|cell| (cell, start[cell][0] - solved.values[layout.slot(cell)][0]));
+        let left = (0..layout.cells).map(|cell| (cell, start[cell][0] - solved.values[cell][0]));
         left.filter(|&(cell, value)| value.abs() > PROBE_NOISE * scales[cell]).collect()
     };
     let mut left = left_by(solver.adapt(system, &targets, PROBE_TOLERANCES[0], workers)?);
     if !left.is_empty() {
-        left = left_by(solver.solve(system, &targets, PROBE_TOLERANCES[1], workers)?);
+        left = left_by(solver.solve_reduced(system, &targets, PROBE_TOLERANCES[1], workers)?);
     }
     Ok((left, solver))
 }
@@ -233,7 +232,7 @@ impl Redundancy {
         }
         let mut factor = Cholesky::new(&left, &excluded, 0.0, workers)?;
         // The preconditioner knows what the levels explain of a dense column, but not the cells.
-        let believed = Cholesky::new(&system.reduced_corner, &excluded, 0.0, workers)?;
+        let believed = Cholesky::new(&system.reduced_corner(), &excluded, 0.0, workers)?;
         let mut magnification = 1.0_f64;
         for j in (0..layout.dense).filter(|&j| layout.is_unknown(cells + j)) {
             let pivot = if settled[j] { left[(j, j)] } else { factor.pivot(j) };
@@ -281,33 +280,26 @@ fn left_of_dense(
     tolerance: f64,
     workers: &Workers,
 ) -> Result<Matrix> {
-    let layout = system.layout;
-    let first_dense = layout.slots() - layout.dense;
-    if layout.cells == 0 {
-        return Ok(system.reduced_corner.clone());
-    }
-    let mut left = system.corner.clone();
-    let mut fitted_cells: Vec<Vec<Lanes<4>>> = Vec::new();
-    for first in (0..layout.dense).step_by(4) {
-        let mut targets = vec![[0.0; 4]; layout.slots()];
-        for (slot, target) in targets[..first_dense].iter_mut().enumerate() {
-            target
-                .iter_mut()
-                .zip(&system.margins.of_slot(slot)[first..])
-                .for_each(|(t, &m)| *t = m);
-        }
-        let solution = solver.solve(system, &targets, tolerance, workers)?;
-        fitted_cells.push(layout.in_places(&solution.values[..first_dense]));
-        for (k, j) in (first..layout.dense).take(4).enumerate() {
-            let mut explained = Vector::zeros(j + 1);
-            for (slot, value) in solution.values[..first_dense].iter().enumerate() {
-                let margin = system.margins.of_slot(slot);
-                explained.iter_mut().zip(margin).for_each(|(sum, by)| *sum += value[k] * by);
-            }
-            for i in 0..=j {
-                // With this term, the solves' errors count by their squares.
-                let pairs = fitted_cells[i / 4].iter().zip(&solution.residual);
-                left[(i, j)] -= explained[i] + pairs.map(|(x, r)| x[i % 4] * r[k]).sum::<f64>();
+    let Layout { cells, dense, .. } = *system.layout;
+    let mut left = system.reduced_corner();
+    let by_levels = (&system.corner - &left).diagonal();
+    let mut fitted: Vec<Vec<Lanes<4>>> = Vec::new();
+    for first in (0..dense).step_by(4) {
+        let four =
+            |of: &[f64]| std::array::from_fn(|k| of.get(first + k).map_or(0.0, |&value| value));
+        let places = system.reduced.as_slice().chunks(dense).map(four).collect();
+        let targets = Targets { places, energy: four(by_levels.as_slice()).map(f64::abs) };
+        let Solution { values, residual, .. } =
+            solver.solve_reduced(system, &targets, tolerance, workers)?;
+        fitted.push(values);
+        for (k, j) in (first..dense).take(4).enumerate() {
+            for cell in 0..cells {
+                let (own, residual) = (fitted[j / 4][cell][k], residual[cell][k]);
+                for i in 0..=j {
+                    // With the second term, the solves' errors count by their squares.
+                    left[(i, j)] -=
+                        system.reduced[(i, cell)] * own + fitted[i / 4][cell][i % 4] * residual;
+                }
             }
         }
     }

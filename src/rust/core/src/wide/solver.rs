@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use super::clusters::Clusters;
 use super::patterns::Cells;
 use super::reduced::reduced_matrix;
-use super::system::{Lanes, System, inverse};
+use super::system::{Lanes, System, Targets, inverse};
 use crate::linalg::Cholesky;
 use crate::{Result, Vector, Workers};
 
@@ -48,7 +48,7 @@ pub struct Solver {
 }
 
 pub struct Solution<const N: usize> {
-    /// Over slots.
+    /// Over slots, or over places where the targets were.
     pub values: Vec<Lanes<N>>,
     /// Over places.
     pub residual: Vec<Lanes<N>>,
@@ -66,7 +66,7 @@ impl Solver {
     ) -> Result<Self> {
         let held_dense = &ground.held[system.layout.cells..];
         let matrix = if clusters.count == 0 {
-            system.reduced_corner.clone()
+            system.reduced_corner()
         } else {
             reduced_matrix(system, &clusters, workers, |_| {})?
         };
@@ -143,7 +143,7 @@ impl Solver {
     pub fn adapt(
         &mut self,
         system: &System,
-        targets: &[Lanes<1>],
+        targets: &Targets<1>,
         tolerance: f64,
         workers: &Workers,
     ) -> Result<Solution<1>> {
@@ -163,7 +163,8 @@ impl Solver {
                 workers,
             )?;
         }
-        self.solve(system, targets, tolerance, workers).inspect(|found| self.slack = found.slack)
+        self.solve_reduced(system, targets, tolerance, workers)
+            .inspect(|found| self.slack = found.slack)
     }
 
     /// Solves for `targets`, over slots, until the error is `tolerance` times the solution, both in
@@ -175,30 +176,33 @@ impl Solver {
         tolerance: f64,
         workers: &Workers,
     ) -> Result<Solution<N>> {
-        self.iterate(
-            system,
-            targets,
-            tolerance,
-            SPARE_ITERATIONS + 2 * system.layout.places(),
-            workers,
-        )
+        let found =
+            self.solve_reduced(system, &system.reduce(targets, workers)?, tolerance, workers)?;
+        Ok(Solution { values: system.restore(&found.values, targets, workers)?, ..found })
+    }
+
+    /// The same for the places alone.
+    pub fn solve_reduced<const N: usize>(
+        &self,
+        system: &System,
+        targets: &Targets<N>,
+        tolerance: f64,
+        workers: &Workers,
+    ) -> Result<Solution<N>> {
+        let iterations = SPARE_ITERATIONS + 2 * system.layout.places();
+        self.iterate(system, targets, tolerance, iterations, workers)
     }
 
     fn iterate<const N: usize>(
         &self,
         system: &System,
-        targets: &[Lanes<N>],
+        targets: &Targets<N>,
         tolerance: f64,
         iterations: usize,
         workers: &Workers,
     ) -> Result<Solution<N>> {
-        let layout = system.layout;
-        let mut x = vec![[0.0; N]; layout.places()];
-        let mut residual = system.reduce(targets, workers)?;
-        let mut energy = [0.0; N];
-        for (target, inverse) in targets[layout.levels.clone()].iter().zip(&system.level_inverses) {
-            energy = std::array::from_fn(|k| energy[k] + target[k] * inverse * target[k]);
-        }
+        let Targets { places: mut residual, mut energy } = targets.clone();
+        let mut x = vec![[0.0; N]; residual.len()];
         let (mut direction, mut improved) = (x.clone(), x.clone());
         self.precondition(&residual, &mut direction);
         let mut size = dot(&residual, &direction);
@@ -233,7 +237,7 @@ impl Solver {
             size = next;
         }
         let slack = travelled.into_iter().fold(self.slack, f64::max);
-        Ok(Solution { values: system.restore(&x, targets, workers)?, residual, slack, converged })
+        Ok(Solution { values: x, residual, slack, converged })
     }
 }
 
@@ -248,11 +252,11 @@ fn dot<const N: usize>(a: &[Lanes<N>], b: &[Lanes<N>]) -> Lanes<N> {
 }
 
 /// Random targets reach the weakest directions, which a score may all but miss.
-pub fn random_targets(system: &System) -> Vec<Lanes<1>> {
+pub fn random_targets(system: &System) -> Targets<1> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
-    let mut targets = vec![[0.0]; system.layout.slots()];
-    for (place, diagonal) in system.reduced_diagonal.iter().enumerate() {
-        targets[system.layout.slot(place)] = [diagonal.sqrt() * random.random_range(-1.0..1.0)];
+    let mut places = vec![[0.0]; system.layout.places()];
+    for (target, diagonal) in places.iter_mut().zip(&system.reduced_diagonal) {
+        *target = [diagonal.sqrt() * random.random_range(-1.0..1.0)];
     }
-    targets
+    Targets { places, energy: [0.0] }
 }

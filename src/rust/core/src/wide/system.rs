@@ -24,8 +24,8 @@ pub struct System<'s> {
     pub weights: Vec<f64>,
     pub margins: Margins,
     pub corner: Matrix,
-    /// The same, once the levels are eliminated.
-    pub reduced_corner: Matrix,
+    /// For each place, a column of its products with the dense ones, once the levels are eliminated.
+    pub reduced: Matrix,
     /// Over slots.
     pub diagonal: Vec<f64>,
     /// 0 for a level with no weight.
@@ -38,13 +38,21 @@ pub struct System<'s> {
     pub is_convex: bool,
 }
 
+/// The right side of the equations, once the levels are eliminated.
+#[derive(Clone)]
+pub struct Targets<const N: usize> {
+    pub places: Vec<Lanes<N>>,
+    /// The square of the levels' own solution, in the norm of the information.
+    pub energy: Lanes<N>,
+}
+
 /// What a sweep over the runs is for.
 #[derive(Clone, Copy)]
 enum Sweep<'v, const N: usize> {
-    /// The product with a vector over places.
+    /// The cells' product with a vector over cells.
     Multiply(&'v [Lanes<N>]),
-    /// The product with the levels that meet these targets on their own.
-    Spread(&'v [Lanes<N>]),
+    /// The product with the levels that meet their targets on their own, given by slot.
+    Spread(&'v (dyn Fn(usize) -> Lanes<N> + Sync)),
     /// The levels that go with a vector over places, and with their targets.
     Restore(&'v [Lanes<N>], &'v [Lanes<N>]),
 }
@@ -63,7 +71,7 @@ impl<'s> System<'s> {
             patterns,
             weights,
             corner: margins.corner(),
-            reduced_corner: margins.corner(),
+            reduced: Matrix::zeros(layout.dense, layout.places()),
             margins,
             diagonal: Vec::new(),
             level_inverses: Vec::new(),
@@ -77,28 +85,25 @@ impl<'s> System<'s> {
         };
         let mut levels = Vec::with_capacity(layout.levels.len());
         let mut cells = vec![[0.0; 2]; layout.cells];
-        let (mut is_convex, mut reduced_corner) = (true, system.corner.clone());
+        let mut is_convex = true;
         workers.fold(
             &system.run_blocks(),
-            system.cost(2 + layout.dense / 4, 2 * layout.cells + layout.dense.pow(2)),
+            system.cost(2, 2 * layout.cells),
             || vec![0.0; layout.cells],
             |shared, blocks| {
                 let mut part = (Vec::new(), vec![[0.0; 2]; layout.cells], true);
-                let mut explained = Matrix::zeros(layout.dense, layout.dense);
                 for run in blocks.iter().flat_map(Range::clone) {
                     let total = system.add_squares(run, shared, &mut part.1);
                     if run < layout.levels.len() {
                         let floored = floor(layout.levels.start + run, total);
                         system.take_out_level(run, inverse(floored), shared, &mut part.1);
-                        system.add_margin_square(run, inverse(floored), &mut explained);
                         part.0.push(floored);
                         part.2 &= total >= -1e-9 * floored;
                     }
                 }
-                Ok((part, explained))
+                Ok(part)
             },
-            |(part, explained)| {
-                reduced_corner -= explained;
+            |part| {
                 levels.extend(part.0);
                 add_scaled(1.0, part.1.as_flattened(), cells.as_flattened_mut());
                 is_convex &= part.2;
@@ -117,8 +122,33 @@ impl<'s> System<'s> {
             cells.iter().map(|cell| cell[0]).chain(corner.iter().copied()).collect();
         system.diagonal = layout.in_slots(&places, &levels);
         system.level_inverses = levels.into_iter().map(inverse).collect();
-        (system.is_convex, system.reduced_corner) = (is_convex, reduced_corner);
+        system.is_convex = is_convex;
+        system.reduce_margins(workers)?;
         Ok(system)
+    }
+
+    fn reduce_margins(&mut self, workers: &Workers) -> Result<()> {
+        let Layout { cells, dense, .. } = *self.layout;
+        for cell in 0..cells {
+            self.reduced
+                .column_mut(cell)
+                .copy_from_slice(self.margins.of_slot(self.layout.slot(cell)));
+        }
+        self.reduced.columns_mut(cells, dense).copy_from(&self.corner);
+        for first in (0..dense).step_by(4).filter(|_| !self.layout.levels.is_empty()) {
+            let margins = |slot| self.margins.four_of_slot(slot, first);
+            let explained = self.sum_over_runs(Sweep::Spread(&margins), workers)?;
+            for (column, four) in self.reduced.as_mut_slice().chunks_mut(dense).zip(explained) {
+                column[first..].iter_mut().zip(four).for_each(|(left, part)| *left -= part);
+            }
+        }
+        self.reduced.columns_mut(cells, dense).fill_lower_triangle_with_upper_triangle();
+        Ok(())
+    }
+
+    /// The information of the dense columns, once the levels are eliminated.
+    pub fn reduced_corner(&self) -> Matrix {
+        self.reduced.columns(self.layout.cells, self.layout.dense).into()
     }
 
     /// Adds a run's weighted squares to `cells` and its sums to `shared`, and returns its weight.
@@ -140,15 +170,6 @@ impl<'s> System<'s> {
             self.patterns.for_each(pattern, |place, _| {
                 cells[place][1] += std::mem::take(&mut shared[place]).powi(2) * inverse;
             });
-        }
-    }
-
-    /// Adds what a level explains of the dense columns' cross-products to `out`.
-    fn add_margin_square(&self, run: usize, inverse: f64, out: &mut Matrix) {
-        let margin = self.margins.of_slot(self.layout.levels.start + run);
-        let mut out = out.as_mut_slice().iter_mut();
-        for by in margin {
-            margin.iter().zip(&mut out).for_each(|(value, out)| *out += by * inverse * value);
         }
     }
 
@@ -184,24 +205,31 @@ impl<'s> System<'s> {
         x: &[Lanes<N>],
         workers: &Workers,
     ) -> Result<Vec<Lanes<N>>> {
-        let mut product = self.sum_over_runs(Sweep::Multiply(x), workers)?;
+        let mut product = match self.layout.cells {
+            0 => vec![[0.0; N]; x.len()],
+            cells => self.sum_over_runs(Sweep::Multiply(&x[..cells]), workers)?,
+        };
         add_margins(self, x, &mut product);
         Ok(product)
     }
 
-    /// What is left of `targets` over slots for the places, once the levels have met theirs.
+    /// What is left of `targets` over slots, once the levels have met theirs.
     pub fn reduce<const N: usize>(
         &self,
         targets: &[Lanes<N>],
         workers: &Workers,
-    ) -> Result<Vec<Lanes<N>>> {
-        let (mut left, levels) =
-            (self.layout.in_places(targets), &targets[self.layout.levels.clone()]);
-        if levels.as_flattened().iter().any(|&target| target != 0.0) {
-            let met = self.sum_over_runs(Sweep::Spread(levels), workers)?;
-            add_scaled(-1.0, met.as_flattened(), left.as_flattened_mut());
+    ) -> Result<Targets<N>> {
+        let (mut places, mut energy) = (self.layout.in_places(targets), [0.0; N]);
+        for (target, inverse) in
+            targets[self.layout.levels.clone()].iter().zip(&self.level_inverses)
+        {
+            energy = std::array::from_fn(|k| energy[k] + target[k] * inverse * target[k]);
         }
-        Ok(left)
+        if energy != [0.0; N] {
+            let met = self.sum_over_runs(Sweep::Spread(&|slot| targets[slot]), workers)?;
+            add_scaled(-1.0, met.as_flattened(), places.as_flattened_mut());
+        }
+        Ok(Targets { places, energy })
     }
 
     /// `x` over places, and the levels with which it meets their `targets`. Those and the result
@@ -295,6 +323,9 @@ fn sweep_with<S: Simd, const N: usize>(
         Cells::Indicators { width: 2, places } => {
             sweep_stored::<S, N>(system, places.as_chunks::<2>().0, runs, task, out)
         }
+        Cells::Indicators { width: 3, places } => {
+            sweep_stored::<S, N>(system, places.as_chunks::<3>().0, runs, task, out)
+        }
         Cells::Indicators { width, places } => {
             sweep_stored::<S, N>(system, (*width, places.as_slice()), runs, task, out)
         }
@@ -310,6 +341,7 @@ fn sweep_stored<S: Simd, const N: usize>(
     task: Sweep<N>,
     out: &mut Vec<Lanes<N>>,
 ) {
+    let Layout { levels, cells, .. } = system.layout;
     match task {
         Sweep::Multiply(x) => {
             let out = &mut out[..x.len()];
@@ -319,21 +351,36 @@ fn sweep_stored<S: Simd, const N: usize>(
             }
         }
         Sweep::Spread(targets) => {
-            for run in runs.filter(|&run| targets[run] != [0.0; N]) {
+            for run in runs {
                 let mut level = [0.0; N];
-                add_lanes::<S, N>(system.level_inverses[run], targets[run], &mut level);
-                add_run::<S, N>(system, patterns, run, (level, None), out);
+                add_lanes::<S, N>(
+                    system.level_inverses[run],
+                    targets(levels.start + run),
+                    &mut level,
+                );
+                if level != [0.0; N] {
+                    add_run::<S, N>(system, patterns, run, (level, None), out);
+                    let margin = system.margins.of_slot(levels.start + run);
+                    for (&by, out) in margin.iter().zip(&mut out[*cells..]) {
+                        add_lanes::<S, N>(by, level, out);
+                    }
+                }
             }
         }
         Sweep::Restore(x, targets) => {
             for run in runs {
-                out.push(best_level::<S, N>(system, patterns, run, x, targets[run]));
+                let mut target = targets[run];
+                for (&by, &x) in system.margins.of_slot(levels.start + run).iter().zip(&x[*cells..])
+                {
+                    add_lanes::<S, N>(-by, x, &mut target);
+                }
+                out.push(best_level::<S, N>(system, patterns, run, x, target));
             }
         }
     }
 }
 
-/// The value with which a run's level meets its target, given `x` over places.
+/// The value with which a run's level meets its target, given the cells of `x`.
 #[inline(always)]
 fn best_level<S: Simd, const N: usize>(
     system: &System,
@@ -342,22 +389,17 @@ fn best_level<S: Simd, const N: usize>(
     x: &[Lanes<N>],
     mut target: Lanes<N>,
 ) -> Lanes<N> {
-    let (layout, mut level) = (system.layout, [0.0; N]);
-    let Some(&inverse) = system.level_inverses.get(run) else { return level };
-    for (&by, &x) in
-        system.margins.of_slot(layout.levels.start + run).iter().zip(&x[layout.cells..])
-    {
-        add_lanes::<S, N>(-by, x, &mut target);
-    }
+    let Some(&inverse) = system.level_inverses.get(run) else { return [0.0; N] };
     for (pattern, weight) in system.weighted(run) {
         let cells = pattern_dot::<S, N>(patterns, pattern, x, [-0.0; N]);
         add_lanes::<S, N>(-weight, cells, &mut target);
     }
+    let mut level = [0.0; N];
     add_lanes::<S, N>(inverse, target, &mut level);
     level
 }
 
-/// Adds a run's part of the product with its `level`, and with the cells of `x`, to `out`.
+/// Adds a run's part of the cells' product with its `level`, and with the cells of `x`, to `out`.
 #[inline(always)]
 fn add_run<S: Simd, const N: usize>(
     system: &System,
@@ -366,13 +408,6 @@ fn add_run<S: Simd, const N: usize>(
     (level, x): (Lanes<N>, Option<&[Lanes<N>]>),
     out: &mut [Lanes<N>],
 ) {
-    let layout = system.layout;
-    if run < layout.levels.len() {
-        let margin = system.margins.of_slot(layout.levels.start + run);
-        for (&by, out) in margin.iter().zip(&mut out[layout.cells..]) {
-            add_lanes::<S, N>(by, level, out);
-        }
-    }
     for (pattern, weight) in system.weighted(run) {
         // A row that is not in use may hold anything.
         if weight != 0.0 {
@@ -404,7 +439,7 @@ fn pattern_dot<S: Simd, const N: usize>(
     sum
 }
 
-/// Adds the parts of the product that involve no level and no pattern.
+/// Adds the parts of the product that involve a dense column or the ridge.
 #[pulp::with_simd(add_margins = crate::kernels::instructions())]
 #[inline(always)]
 fn add_margins_with<S: Simd, const N: usize>(
@@ -416,14 +451,14 @@ fn add_margins_with<S: Simd, const N: usize>(
     let layout = system.layout;
     let ((cell_x, dense_x), (cell_out, dense_out)) =
         (x.split_at(layout.cells), out.split_at_mut(layout.cells));
-    for (place, (&x, out)) in cell_x.iter().zip(cell_out.iter_mut()).enumerate() {
-        let margin = system.margins.of_slot(layout.slot(place));
+    let mut columns = system.reduced.as_slice().chunks(layout.dense.max(1));
+    for ((&x, out), margin) in cell_x.iter().zip(cell_out.iter_mut()).zip(&mut columns) {
         for ((&by, &dense_x), dense_out) in margin.iter().zip(dense_x).zip(dense_out.iter_mut()) {
             add_lanes::<S, N>(by, dense_x, out);
             add_lanes::<S, N>(by, x, dense_out);
         }
     }
-    for (column, out) in system.corner.column_iter().zip(dense_out) {
+    for (column, out) in columns.zip(dense_out) {
         for (&by, &x) in column.iter().zip(dense_x) {
             add_lanes::<S, N>(by, x, out);
         }
