@@ -108,6 +108,30 @@ test_that("a dot, a removed term and an empty model are read as glm() reads them
   expect_equal(coef(echoed), coef(lm(z ~ x, table)))
 })
 
+test_that("a long formula has the terms that terms() gives it", {
+  sum <- paste0("x", c(1:300, 7), collapse = " + ")
+  table <- as.data.frame(matrix(0, 1, 303, dimnames = list(NULL, c("y", paste0("x", 1:302)))))
+  for (side in c(
+    sum,
+    paste("0 + x9:x2 +", sum, "+ offset(x3) + log(x1) * x301 + 1"),
+    paste("x301 - 1 +", sum, "- x5 + x5 + (x2 + x302)^2"),
+    paste(sum, "+ ."),
+    paste(sum, "- x2")
+  )) {
+    formula <- as.formula(paste("y ~", side))
+    expect_identical(model_terms(formula, table, globalenv(), FALSE), terms(formula, data = table))
+  }
+})
+
+test_that("levels in any encoding give model.matrix()'s names", {
+  levels <- c("a", "\u00e9t\u00e9", iconv("h\u00f4te", "UTF-8", "latin1"), "", NA, strrep("z", 500))
+  table <- data.frame(y = sin(1:24), f = factor(rep(levels, 4), levels, exclude = NULL))
+  expect_named(coef(sgd(y ~ f, table)), colnames(model.matrix(y ~ f, table)))
+  skip_if_not(l10n_info()[["UTF-8"]])
+  names(table)[2] <- "\u00e2ge"
+  expect_named(coef(sgd(y ~ 0 + ., table)), colnames(model.matrix(y ~ 0 + ., table)))
+})
+
 test_that("the contrasts option counts, and stays with the fit", {
   fit <- withr::with_options(
     list(contrasts = c("contr.sum", "contr.poly")),

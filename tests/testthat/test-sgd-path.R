@@ -143,6 +143,22 @@ test_that("a path of many sparse and dense columns is within its tolerance of th
   }
 })
 
+test_that("a ridge on a tall sparse matrix, with some full columns, solves its normal equations", {
+  skip_if_not_installed("Matrix")
+  withr::local_seed(1)
+  rows <- 60000
+  rare <- function(columns) abs(Matrix::rsparsematrix(rows, columns, 0.1))
+  x <- cbind(rare(45), matrix(rnorm(rows * 3, 5), rows), 1e6 * rare(45))
+  y <- as.vector(x[, 1:50] %*% (1 / (1:50))) + rnorm(rows)
+  weights <- sample(0:3, rows, TRUE)
+  path <- sgd_path_xy(x, y, weights = weights, alpha = 0, lambda = 0.1, folds = 0)
+  moments <- cov.wt(cbind(y, as.matrix(x)), weights, method = "ML")$cov
+  ridge <- 0.1 * diag(moments)[-1] / sqrt(moments[1, 1])
+  best <- chol2inv(chol(moments[-1, -1] + diag(ridge))) %*% moments[-1, 1]
+  error <- coef(path)[-1, 1] - drop(best)
+  expect_lt(sqrt(sum(weights) * drop(error %*% moments[-1, -1] %*% error) / moments[1, 1]), 0.01)
+})
+
 test_that("coef() and predict() take a choice or any number", {
   withr::local_seed(1)
   path <- sgd_path(am ~ wt + hp + factor(cyl), mtcars, "binomial", folds = 4)

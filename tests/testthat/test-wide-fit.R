@@ -239,6 +239,20 @@ test_that("a long chain of levels is solved, and three large factors are told ap
   expect_lt(max(abs(rowsum(residuals(fit), halves$c))), 1e-5)
 })
 
+test_that("many dense columns beside four factors give lm()'s fit, redundant ones too", {
+  data <- panel(5000, c(a = 520, b = 60, c = 30, d = 9))
+  data$m <- matrix(rnorm(5000 * 6), 5000) + as.integer(data$b) / 10
+  data$of_cells <- sin(as.integer(data$b)) + as.integer(data$c) + data$m[, 5]
+  data$nearly <- cos(as.integer(data$c)) + rnorm(5000, sd = 0.01)
+  formula <- normal ~ a + b + c + d + m + of_cells + nearly + x
+  fit <- sgd(formula, data)
+  expected <- lm(formula, data)
+  expect_s3_class(fit, "sgd_wide")
+  expect_equal(coef(fit), coef(expected), tolerance = 1e-6)
+  shown <- c("(Intercept)", "m1", "m6", "nearly", "x")
+  expect_equal(vcov(fit, parm = shown), vcov(expected)[shown, shown], tolerance = 1e-5)
+})
+
 test_that("contr.SAS() gives glm()'s columns", {
   table <- panel(600, c(a = 30, b = 6))
   codings <- list(a = "contr.SAS", b = "contr.SAS")

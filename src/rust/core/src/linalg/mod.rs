@@ -4,4 +4,4 @@ mod cholesky;
 mod sparse;
 
 pub use cholesky::Cholesky;
-pub use sparse::{SparseColumn, SparseColumns};
+pub use sparse::{SparseColumn, SparseColumns, empty_columns};

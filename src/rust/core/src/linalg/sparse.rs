@@ -19,7 +19,7 @@ impl SparseColumns {
     }
 
     pub fn transposed(&self) -> Self {
-        let mut columns = vec![SparseColumn::new(); self.rows];
+        let mut columns = empty_columns(self.rows);
         for (j, column) in self.columns.iter().enumerate() {
             column.iter().for_each(|&(row, value)| columns[row].push((j, value)));
         }
@@ -76,6 +76,11 @@ impl SparseColumns {
     pub fn set_column(&mut self, j: usize, values: &Vector) {
         self.columns[j] = values.iter().copied().enumerate().filter(|pair| pair.1 != 0.0).collect();
     }
+}
+
+/// Cloning an empty column would take several times as long.
+pub fn empty_columns(count: usize) -> Vec<SparseColumn> {
+    std::iter::repeat_with(SparseColumn::new).take(count).collect()
 }
 
 fn sparse_dot(column: &[(usize, f64)], vector: &[f64]) -> f64 {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::elimination::{CANCELLED, Combination, collect_terms};
-use crate::linalg::SparseColumn;
+use crate::linalg::{SparseColumn, empty_columns};
 use crate::{Result, Workers};
 
 pub struct Aliases {
@@ -43,7 +43,7 @@ impl Aliases {
                 vanishing.insert(last, combination);
             }
         }
-        let mut takers = vec![SparseColumn::new(); order.len()];
+        let mut takers = empty_columns(order.len());
         for (&last, earlier) in &vanishing {
             earlier.iter().for_each(|&(k, by)| takers[k].push((last, by)));
         }

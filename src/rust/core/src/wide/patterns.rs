@@ -12,6 +12,7 @@ use crate::{Result, Workers};
 /// Patterns are recognised through a table of this many recent ones. One that is missed only
 /// costs time.
 const RECENT_BITS: u32 = 13;
+const SAMPLED: usize = 200;
 /// Where there are no levels, this many patterns make a run.
 const RUN_PATTERNS: usize = 64;
 
@@ -74,8 +75,10 @@ impl Patterns {
         let cells = if valued {
             Cells::Valued(Arc::new(SparseRows::of_width(width, places, values)))
         } else {
-            let merged = merge_equal(&mut places, width, &mut starts);
-            of_row.iter_mut().for_each(|pattern| *pattern = merged[*pattern as usize]);
+            if repeats_often(&places, width, &starts) {
+                let merged = merge_equal(&mut places, width, &mut starts);
+                of_row.iter_mut().for_each(|pattern| *pattern = merged[*pattern as usize]);
+            }
             Cells::Indicators { width, places }
         };
         if layout.level_group.is_none() {
@@ -184,6 +187,20 @@ fn sort_by_counting(keys: &mut [u32], starts: &mut [u32]) {
         *key = *position;
         *position += 1;
     }
+}
+
+/// Whether merging would repay its time, by a sample of patterns that follows no period.
+fn repeats_often(places: &[u32], width: usize, starts: &[u32]) -> bool {
+    let cells = |pattern: usize| &places[pattern * width..][..width];
+    let count = starts[starts.len() - 1] as usize;
+    let repeats = |&pattern: &usize| {
+        let first = starts[starts.partition_point(|&start| start as usize <= pattern) - 1];
+        let mut recent = (first as usize..pattern).rev().take(1 << RECENT_BITS);
+        recent.any(|earlier| cells(earlier) == cells(pattern))
+    };
+    let sample =
+        (0..SAMPLED.min(count)).map(|k| ((k as f64 * 0.618_034).fract() * count as f64) as usize);
+    sample.filter(repeats).nth(SAMPLED / 20).is_some()
 }
 
 /// Keeps one of the equal patterns of each run, and returns the new number of each old pattern.

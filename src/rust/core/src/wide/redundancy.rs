@@ -14,7 +14,7 @@ use super::patterns::Cells;
 use super::solver::{EXPLORING_TOLERANCE, Ground, Solution, Solver, random_targets};
 use super::system::{Lanes, System, Targets, inverse};
 use crate::kernels::vector::dot;
-use crate::linalg::{Cholesky, SparseColumn};
+use crate::linalg::{Cholesky, empty_columns};
 use crate::{Matrix, Result, Vector, Workers};
 
 /// A dense column with less than this share of its squares left is redundant. Cross-products
@@ -171,7 +171,7 @@ fn probe(
 /// Completes combinations of cells by the levels that make up for them, and adds the empty levels.
 fn with_levels(system: &System, of_cells: Vec<Combination>) -> Vec<Combination> {
     let layout = system.layout;
-    let mut takers = vec![SparseColumn::new(); layout.cells];
+    let mut takers = empty_columns(layout.cells);
     for (k, combination) in of_cells.iter().enumerate() {
         combination.iter().for_each(|&(cell, by)| takers[cell].push((k, by)));
     }
