@@ -25,6 +25,7 @@ esac
 dbplyr_version=2.5.2
 
 here=$(dirname "$0")
+rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$here/../src/rust/Cargo.toml")
 prefix=${XDG_CACHE_HOME:-$HOME/.cache}/implicitsgd/tools
 PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
 [ ! -d "$prefix/bin" ] || PATH="$prefix/bin:$PATH"
@@ -44,7 +45,7 @@ named() { for name in $packages; do echo "$1$name"; done | tr '[:upper:]' '[:low
 from_conda() {
   wanted="r-base=4.5 $(named r- | sed "s/^r-dbplyr$/r-dbplyr=$dbplyr_version/")"
   [ "$group" != develop ] || wanted="$wanted pandoc qpdf"
-  has_rust || wanted="$wanted rust"
+  has_rust || wanted="$wanted rust>=$rust_version"
   if [ -d "$prefix/conda-meta" ]; then verb=install; else verb=create; fi
   # shellcheck disable=SC2086
   "$1" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge $wanted

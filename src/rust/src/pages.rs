@@ -3,18 +3,21 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-#[cfg(target_os = "linux")]
-const HUGE_PAGE: usize = 2 << 20;
-
 /// Advice only: it changes no contents, and the system may ignore it.
-#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 pub fn prefer_huge_pages(start: *mut u8, bytes: usize) {
-    #[cfg(target_os = "linux")]
-    if bytes >= 2 * HUGE_PAGE && !start.is_null() {
-        let skipped = start.align_offset(HUGE_PAGE);
-        let whole = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range lies within the caller's block.
-        unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+    cfg_select! {
+        target_os = "linux" => {
+            const HUGE_PAGE: usize = 2 << 20;
+            if bytes >= 2 * HUGE_PAGE && !start.is_null() {
+                let skipped = start.align_offset(HUGE_PAGE);
+                let whole = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+                // SAFETY: the range lies within the caller's block.
+                unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+            }
+        }
+        _ => {
+            let _ = (start, bytes);
+        }
     }
 }
 

@@ -154,7 +154,7 @@ fn term<'call>(term: &Robj) -> Term<'call> {
 /// R's ties are a matrix with a column for each, and count nodes from one.
 fn network<'call>(model: &List, workers: &Workers) -> Result<Network<'call>> {
     let fields = Fields::new(model);
-    let ties: Vec<Dyad> = (integers(&fields.get("ties")).chunks_exact(2))
+    let ties: Vec<Dyad> = (integers(&fields.get("ties")).as_chunks::<2>().0.iter())
         .map(|tie| [tie[0] as u32 - 1, tie[1] as u32 - 1])
         .collect();
     let terms: Vec<_> = fields.elements("terms").iter().map(term).collect();

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use pulp::Simd;
+
 use super::{Codes, Column, Rows, note_read};
 use crate::kernels::vector::all;
 use crate::parallel::{Cost, blocks_of};
@@ -175,15 +177,17 @@ fn mark_present(codes: &Codes, rows: &Rows, skipped: &[bool], present: &mut [boo
 }
 
 /// A checksum of values and their order, to notice a column that was changed in place.
-pub fn fingerprint(words: &[u32]) -> u32 {
-    let mix = |(i, &word): (usize, &u32)| {
-        let spread = (word ^ (i as u32).wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
-        (spread ^ (spread >> 15)).wrapping_mul(0xc2b2_ae35)
-    };
+#[pulp::with_simd(fingerprint = crate::kernels::instructions())]
+#[inline(always)]
+pub fn fingerprint_with<S: Simd>(_simd: S, words: &[u32]) -> u32 {
     const STRETCH: usize = 1 << 16;
-    words.chunks(STRETCH).enumerate().fold(0, |sum, (k, stretch)| {
+    let mut sum = 0u32;
+    for (k, stretch) in words.chunks(STRETCH).enumerate() {
         note_read();
-        let placed = stretch.iter().enumerate().map(|(i, word)| (k * STRETCH + i, word));
-        placed.map(mix).fold(sum, u32::wrapping_add)
-    })
+        for (i, &word) in (k * STRETCH..).zip(stretch) {
+            let spread = (word ^ (i as u32).wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
+            sum = sum.wrapping_add((spread ^ (spread >> 15)).wrapping_mul(0xc2b2_ae35));
+        }
+    }
+    sum
 }

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use smallvec::smallvec;
-
 use super::{Block, Dense, Design, Group, Source};
 use crate::linalg::SparseColumn;
 use crate::{Matrix, Vector};
@@ -78,7 +76,7 @@ impl Design<'_> {
                     continue;
                 };
                 let mut column = match indicators[cell] {
-                    Some(own) => smallvec![(own, -centre)],
+                    Some(own) => SparseColumn::from([(own, -centre)]),
                     None if has_baseline => {
                         let others = indicators.iter().flatten().map(|&other| (other, centre));
                         [(0, -centre)].into_iter().chain(others).collect()
@@ -140,7 +138,7 @@ impl Design<'_> {
     pub(crate) fn refine(&mut self, j: usize, combination: &Vector) {
         let source = Source::Combination(self.in_slots(combination));
         self.to_user.set_column(j, &self.in_user(combination));
-        self.to_slots.columns[j] = smallvec![(self.slots(), 1.0)];
+        self.to_slots.columns[j] = [(self.slots(), 1.0)].into();
         self.to_slots.rows += 1;
         self.dense.push(Dense { source, centre: 0.0, scale: 1.0 });
     }

@@ -4,7 +4,6 @@
 use std::ops::Range;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
-use smallvec::smallvec;
 
 use super::gram::{GramScratch, add_dense};
 use super::{Block, Dense, Design, Precision, Product, Source};
@@ -55,7 +54,7 @@ impl Design<'_> {
             let columns = group.multiplier.as_ref().map_or(Vec::new(), |by| by.columns.clone());
             let source =
                 Source::Product(Product { columns, by_cell: Some((group.crossing, table)) });
-            self.to_slots.columns[j] = smallvec![(self.slots(), 1.0)];
+            self.to_slots.columns[j] = [(self.slots(), 1.0)].into();
             self.to_slots.rows += 1;
             self.dense.push(Dense { source, centre: 0.0, scale: 1.0 });
         }

@@ -1,7 +1,5 @@
 //! A design whose rows lie elsewhere, in partitions. Its own rows are then a sample of them.
 
-use smallvec::smallvec;
-
 use super::{Block, Dense, Design, Source};
 use crate::kernels::vector::{apply, range};
 use crate::linalg::SparseColumn;
@@ -55,7 +53,7 @@ impl<'a> Design<'a> {
         }
         for (column, &slot) in self.to_slots.columns.iter_mut().zip(slots) {
             if slot as usize >= first_refined {
-                *column = smallvec![(slot as usize, 1.0)];
+                *column = [(slot as usize, 1.0)].into();
             }
         }
     }

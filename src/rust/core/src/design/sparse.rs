@@ -3,8 +3,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use smallvec::smallvec;
-
 use super::{Block, Dense, Design, Product, Source};
 use crate::data::{Column, Compressed, Entries, Rows, SparseRows};
 use crate::linalg::SparseColumns;
@@ -65,7 +63,7 @@ impl<'a> Design<'a> {
                 None => add_dense(vec![Column::Sparse(matrix.column(j))]),
             });
         let columns: Vec<_> =
-            constant.into_iter().chain(slopes).map(|s| smallvec![(s, 1.0)]).collect();
+            constant.into_iter().chain(slopes).map(|s| [(s, 1.0)].into()).collect();
         Self {
             rows,
             partitions: None,

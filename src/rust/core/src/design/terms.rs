@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use smallvec::smallvec;
-
 use super::{Crossing, Dense, Design, Group, Product, Source};
 use crate::data::{Codes, Column, Compressed, Rows};
 use crate::linalg::{SparseColumn, SparseColumns};
@@ -69,7 +67,7 @@ struct Expansion {
 
 impl Coding<'_> {
     fn columns(self, levels: usize) -> Vec<SparseColumn> {
-        let indicators = |first| (first..levels).map(|level| smallvec![(level, 1.0)]).collect();
+        let indicators = |first| (first..levels).map(|level| [(level, 1.0)].into()).collect();
         let non_zero = |column: &[f64]| {
             column.iter().copied().enumerate().filter(|&(_, value)| value != 0.0).collect()
         };
@@ -82,7 +80,7 @@ impl Coding<'_> {
 }
 
 fn expand(term: &[Part], variables: &[Variable]) -> Expansion {
-    let constant = Recipe { numerics: Vec::new(), cell_values: smallvec![(0, 1.0)] };
+    let constant = Recipe { numerics: Vec::new(), cell_values: [(0, 1.0)].into() };
     let mut so_far =
         Expansion { recipes: vec![constant], factors: Vec::new(), cells: 1, factor_width: 1 };
     for part in term {
@@ -210,7 +208,7 @@ impl<'a> Design<'a> {
         let mut slots = cell_slots;
         let mut next_dense = || {
             slots += 1;
-            smallvec![(slots - 1, 1.0)]
+            [(slots - 1, 1.0)].into()
         };
         let columns: Vec<_> =
             columns.into_iter().map(|column| column.unwrap_or_else(&mut next_dense)).collect();

@@ -1,5 +1,6 @@
 //! The order in which the implicit pass visits rows, and how it cuts them into batches.
 
+use std::f64::consts::GOLDEN_RATIO;
 use std::ops::Range;
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -9,7 +10,6 @@ use crate::BLOCK_ROWS;
 use crate::parallel::blocks_of;
 
 const GROWTH: f64 = 1.25;
-const GOLDEN_FRACTION: f64 = 0.618_033_988_749_895;
 
 /// Batches of runs of rows, each batch a list of blocks. Every row comes once.
 ///
@@ -53,7 +53,7 @@ fn even_stride(runs: usize) -> usize {
         }
         if a == 1 { largest } else { usize::MAX }
     };
-    let golden = (runs as f64 * GOLDEN_FRACTION) as usize;
+    let golden = (runs as f64 / GOLDEN_RATIO) as usize;
     let nearby = golden.saturating_sub(16).max(1)..golden + 16;
     nearby.chain([1]).min_by_key(|&stride| largest_quotient(stride)).unwrap_or(1)
 }
@@ -68,7 +68,7 @@ mod tests {
             let mut blocks = batches(rows, 50).concat();
             blocks.sort_by_key(|block| block.start);
             assert_eq!((blocks[0].start, blocks[blocks.len() - 1].end), (0, rows));
-            assert!(blocks.windows(2).all(|pair| pair[0].end == pair[1].start));
+            assert!(blocks.array_windows().all(|[first, next]| first.end == next.start));
             assert!(blocks.iter().all(|block| block.len() <= BLOCK_ROWS));
         }
     }

@@ -1,11 +1,11 @@
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::kernels::vector::add_scaled;
 use crate::{Matrix, Vector};
 
 /// The non-zero `(row, value)` pairs, in increasing row order. A single one, as each level of a
 /// factor has, takes no allocation.
-pub type SparseColumn = SmallVec<[(usize, f64); 1]>;
+pub type SparseColumn = SmallVec<(usize, f64), 1>;
 
 #[derive(Clone)]
 pub struct SparseColumns {
@@ -15,7 +15,7 @@ pub struct SparseColumns {
 
 impl SparseColumns {
     pub fn identity(size: usize) -> Self {
-        Self { rows: size, columns: (0..size).map(|j| smallvec![(j, 1.0)]).collect() }
+        Self { rows: size, columns: (0..size).map(|j| [(j, 1.0)].into()).collect() }
     }
 
     pub fn transposed(&self) -> Self {

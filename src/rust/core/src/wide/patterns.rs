@@ -1,5 +1,6 @@
 //! The rows' other cells, sorted by level. Rows that agree in all cells share one *pattern*.
 
+use std::f64::consts::GOLDEN_RATIO;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -198,8 +199,8 @@ fn repeats_often(places: &[u32], width: usize, starts: &[u32]) -> bool {
         let mut recent = (first as usize..pattern).rev().take(1 << RECENT_BITS);
         recent.any(|earlier| cells(earlier) == cells(pattern))
     };
-    let sample =
-        (0..SAMPLED.min(count)).map(|k| ((k as f64 * 0.618_034).fract() * count as f64) as usize);
+    let sample = (0..SAMPLED.min(count))
+        .map(|k| ((k as f64 * GOLDEN_RATIO).fract() * count as f64) as usize);
     sample.filter(repeats).nth(SAMPLED / 20).is_some()
 }
 

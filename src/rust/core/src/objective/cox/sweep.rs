@@ -124,7 +124,8 @@ fn sum_spans(
     finish: &mut (dyn FnMut(usize, usize, &[f64]) + Send),
 ) -> Result<()> {
     let (design, count) = (&rows.design, 2 * (width + 1));
-    let blocks: Vec<_> = starts.windows(2).flat_map(|span| blocks_of(span[0]..span[1])).collect();
+    let blocks: Vec<_> =
+        starts.array_windows().flat_map(|&[from, to]| blocks_of(from..to)).collect();
     let span_of = |block: &Range<usize>| starts.partition_point(|&start| start <= block.start) - 1;
     let mut current: Option<(usize, Vec<f64>)> = None;
     workers.fold(

@@ -289,7 +289,7 @@ mod tests {
         assert!(sampler.survey(&theta, Effort::Pilot).is_ok());
         sampler.allowance = 10 * sampler.interval;
         sampler.restart();
-        assert!(matches!(sampler.survey(&theta, Effort::Pilot), Err(Failure::Stuck)));
+        std::assert_matches!(sampler.survey(&theta, Effort::Pilot).err(), Some(Failure::Stuck));
         assert!(sampler.is_spent());
     }
 }
