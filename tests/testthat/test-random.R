@@ -55,6 +55,7 @@ test_that("tables that once went wrong end well", {
     stalled_at_edge = c(401841, 708937, 745989),
     chaotic_scoring = c(401268, 403200, 709799),
     redundant_under_separation = c(730706, 731551),
+    hidden_by_the_start = c(815153, 810233),
     maximum_beside_edge = c(722587, 724852, 737761),
     pearson_overflows_or_vanishes = c(716999, 741989, 753134),
     outlier_beside_collinear = 404523,
@@ -98,6 +99,25 @@ test_that("a start far along a separation is not certified", {
       class = "sgd_warning_separation"
     )
   }
+})
+
+test_that("a start that leaves one level no curvature does not hide its separation", {
+  rows <- data.frame(x = sin(1:60), g = gl(3, 1, 60))
+  rows$y <- rows$g == 3 | cos(7 * 1:60) > 0
+  for (link in c("logit", "probit")) {
+    start <- c(0, 0, 0, if (link == "logit") 450 else 30)
+    expect_warning(sgd(y ~ x + g, rows, binomial(link), start = start), "Separation in `g`")
+  }
+})
+
+test_that("a separation in a timestamp is blamed on it, and not on the intercept", {
+  rows <- data.frame(time = 1.7e9 + 1e3 * (1:60), z = sin(1:60), g = gl(3, 1, 60))
+  rows$late <- rows$time > 1.7e9 + 20500
+  rows$class <- factor(ifelse(rows$late, 2 + (cos(7 * 1:60) > 0), 1))
+  blames_time <- function(fit) expect_warning(fit, "Separation in `time`")
+  blames_time(sgd(late ~ z + time, rows, "binomial"))
+  blames_time(sgd(class ~ z + time, rows, "multinomial"))
+  expect_warning(sgd(0 * z ~ time, rows, "poisson"), "Separation in `\\(Intercept\\)`")
 })
 
 test_that("slopes by level of a timestamp keep their digits", {

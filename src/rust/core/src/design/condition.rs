@@ -126,6 +126,12 @@ impl Design<'_> {
         self.magnitudes().map_with_location(|j, _, magnitude| magnitude / scale(j))
     }
 
+    /// What standardising took from each user column. Empty without an intercept.
+    pub(crate) fn centres(&self) -> Vec<f64> {
+        let centre = |j: usize| self.dense_slot(j).map_or(0.0, |slot| self.dense[slot].centre);
+        (0..self.columns()).filter(|_| self.intercept).map(centre).collect()
+    }
+
     /// The largest effect that a change of working coefficients has through a single cell.
     pub(crate) fn largest_cell_effect(&self, change: &Vector) -> f64 {
         let slots = self.in_slots(change);

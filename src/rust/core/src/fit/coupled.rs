@@ -33,6 +33,7 @@ struct Coupled<'c, 'a> {
     /// Of each working coefficient's column, under the prior weights.
     mean_squares: &'c Vector,
     spreads: Vector,
+    centres: Vec<f64>,
     aliased: Vec<bool>,
     /// Whether `aliased` is final. Else the next information shows what the coupling cannot see.
     settled: bool,
@@ -65,6 +66,7 @@ pub fn fit_coupled(
         earlier: earlier.map(|rows| (rows, &transposed)),
         mean_squares: &mean_squares,
         spreads: Vector::from_vec(survey.surface.spreads().as_slice().repeat(predictors)),
+        centres: survey.surface.centres().to_vec(),
         aliased,
         settled: !coupling.is_relative(),
         vanished: Vec::new(),
@@ -142,6 +144,7 @@ impl Coupled<'_, '_> {
                 rows,
                 coupling: &*coupling,
                 spreads: self.spreads.clone(),
+                centres: self.centres.clone(),
                 aliased: self.aliased.clone(),
                 vanished: Vec::new(),
                 ..*self
@@ -265,6 +268,10 @@ impl Surface for Coupled<'_, '_> {
 
     fn spreads(&self) -> &Vector {
         &self.spreads
+    }
+
+    fn centres(&self) -> &[f64] {
+        &self.centres
     }
 
     fn rank(&self) -> usize {

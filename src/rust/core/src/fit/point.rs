@@ -5,6 +5,7 @@ use super::restraint::stiffening;
 use super::secant::Secant;
 use super::surface::{Estimate, Factor, Surface};
 use super::{Settings, Trace};
+use crate::kernels::vector::dot;
 use crate::objective::{Sums, Totals};
 use crate::{Result, Vector, Workers};
 
@@ -131,8 +132,15 @@ impl<'o, S: Surface> Point<'o, S> {
         Ok(self.surface.pass(&there, Some(&self.theta), false, self.workers)?.valid_drift())
     }
 
-    /// Each user column's share in a change of user coefficients: the change times its spread.
+    /// Each user column's share in a change of user coefficients: the change times its spread. An
+    /// intercept gets none for making up for another column's origin.
     pub fn shares(&self, change: &Vector) -> Vector {
-        change.abs().component_mul(self.surface.spreads())
+        let (mut centred, centres) = (change.clone(), self.surface.centres());
+        if !centres.is_empty() {
+            for predictor in centred.as_mut_slice().chunks_mut(centres.len()) {
+                predictor[0] += dot(centres, predictor);
+            }
+        }
+        centred.abs().component_mul(self.surface.spreads())
     }
 }

@@ -28,6 +28,8 @@ const VANISHED: f64 = 1e-15;
 const ROUNDING: f64 = 1e-29;
 /// With less, all rows are so far in the tails that no drift shows, and all columns have vanished.
 const LEAST_MASS: f64 = 1e-130;
+/// A column whose size seems below this share of its magnitude may be hidden by the curvatures.
+const HIDDEN: f64 = 1e-12;
 const MOST_REFINEMENTS: usize = 12;
 /// Each makes later passes dearer. A fit that needs more is chasing a curvature that vanishes.
 const MOST_REFINEMENTS_IN_ALL: usize = 64;
@@ -117,6 +119,26 @@ impl Rank {
         }
     }
 
+    /// From a start far out, a column's rows may never have had a curvature to show its size. That
+    /// is then measured under the prior weights.
+    fn observe_hidden(&mut self, objective: &Objective, workers: &Workers) -> Result<()> {
+        let magnitudes = objective.design.magnitudes();
+        let is_hidden = |&j: &usize| {
+            let size = self.mean_squares[j];
+            !self.refined[j] && size > 0.0 && size < HIDDEN * magnitudes[j].powi(2)
+        };
+        let hidden: Vec<_> = (0..self.aliased.len()).filter(is_hidden).collect();
+        if hidden.is_empty() || objective.is_linear() {
+            return Ok(());
+        }
+        let unit = |&j: &usize| Vector::from_fn(self.aliased.len(), |i, _| f64::from(i == j));
+        let units: Vec<_> = hidden.iter().map(unit).collect();
+        for (&j, &square) in hidden.iter().zip(&objective.mean_squares(&units, workers)?) {
+            self.mean_squares[j] = self.mean_squares[j].max(square);
+        }
+        Ok(())
+    }
+
     /// A factor of a quantized `h`, if that was precise enough and no column needs a look.
     pub fn accept_quantized(
         &self,
@@ -147,6 +169,7 @@ impl Rank {
         workers: &Workers,
     ) -> Result<Option<Cholesky>> {
         self.observe(&objective.design, h, mass);
+        self.observe_hidden(objective, workers)?;
         self.vanished.clear();
         self.ridge.fill(0.0);
         let faint = objective.loss.as_glm().map_or(VANISHED, vanishing_share);

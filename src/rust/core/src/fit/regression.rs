@@ -30,12 +30,14 @@ pub struct Regression<'a> {
     earlier: Option<&'a Earlier>,
     precision: Precision,
     spreads: Vector,
+    centres: Vec<f64>,
 }
 
 impl<'a> Regression<'a> {
     pub fn new(objective: Objective<'a>) -> Self {
         Self {
             spreads: objective.design.spreads(),
+            centres: objective.design.centres(),
             rank: Rank::new(objective.design.columns()),
             earlier: None,
             precision: Precision::Double,
@@ -184,6 +186,10 @@ impl Surface for Regression<'_> {
 
     fn spreads(&self) -> &Vector {
         &self.spreads
+    }
+
+    fn centres(&self) -> &[f64] {
+        &self.centres
     }
 
     fn rank(&self) -> usize {

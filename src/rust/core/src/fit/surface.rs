@@ -53,6 +53,11 @@ pub trait Surface {
     /// A typical size of each user column's variation.
     fn spreads(&self) -> &Vector;
 
+    /// For the user columns of one predictor, if the first is an intercept.
+    fn centres(&self) -> &[f64] {
+        &[]
+    }
+
     /// The number of coefficients that are not redundant.
     fn rank(&self) -> usize;
 

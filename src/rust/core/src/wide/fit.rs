@@ -57,6 +57,7 @@ impl Mishaps {
 struct WideSurface<'s> {
     analysis: &'s Analysis<'s>,
     spreads: Vector,
+    centres: Vec<f64>,
     magnitudes: Vector,
     mishaps: &'s Mishaps,
     workers: &'s Workers<'s>,
@@ -191,6 +192,10 @@ impl<'s> Surface for WideSurface<'s> {
         &self.spreads
     }
 
+    fn centres(&self) -> &[f64] {
+        &self.centres
+    }
+
     fn rank(&self) -> usize {
         self.analysis.aliases.rank()
     }
@@ -224,8 +229,9 @@ fn correct<'s>(
     let (design, layout, mishaps) =
         (analysis.design(), analysis.reader.layout, &Mishaps::default());
     let (spreads, magnitudes) = (design.spreads(), design.slot_magnitudes().into());
-    let mut point =
-        Point::new(WideSurface { analysis, spreads, magnitudes, mishaps, workers }, workers);
+    let centres = design.centres();
+    let surface = WideSurface { analysis, spreads, centres, magnitudes, mishaps, workers };
+    let mut point = Point::new(surface, workers);
     let Sums { deviance, mass, .. } = totals.sums;
     let robust = settings.dispersion.filter(|_| point.surface.shape() == Shape::Kinked);
     let uninformed = if null_deviance.is_finite() { null_deviance } else { deviance };
