@@ -153,11 +153,11 @@ name_columns <- function(blueprint, variables) {
     } else if (is.null(matrix) || (!is.null(levels) && blueprint$part_full[part])) {
       levels
     } else {
-      dimnames(matrix)[[2]] %||% seq_len(ncol(matrix))
+      dimnames(matrix)[[2]] %||% as.character(seq_len(ncol(matrix)))
     }
-    names[[part]] <- paste0(names[[part]], suffixes)
-    # R would write a subset of whole-number levels out afresh, so the baseline goes last.
-    if (is.null(matrix) && !blueprint$part_full[part]) names[[part]] <- names[[part]][-1]
+    has_baseline <- is.null(matrix) && !blueprint$part_full[part]
+    # model.matrix() too gives its names in the native encoding.
+    names[[part]] <- rust_prefixed(enc2native(names[[part]]), enc2native(suffixes), has_baseline)
   }
   later <- duplicated.default(blueprint$part_term)
   for (part in which(later)) {

@@ -65,6 +65,8 @@ rust_cox_times <- function(problem, coefficients, columns, session) .Call(wrap__
 
 rust_cox_scores <- function(problem, coefficients, session) .Call(wrap__rust_cox_scores, problem, coefficients, session)
 
+rust_prefixed <- function(label, suffixes, skips_first) .Call(wrap__rust_prefixed, label, suffixes, skips_first)
+
 rust_answer <- function(problem, question, session) .Call(wrap__rust_answer, problem, question, session)
 
 rust_size_profile <- function(response, table, means, sizes, session) .Call(wrap__rust_size_profile, response, table, means, sizes, session)

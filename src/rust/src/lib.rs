@@ -10,6 +10,7 @@ mod equations;
 mod inputs;
 mod model;
 mod models;
+mod names;
 mod outputs;
 mod pages;
 mod partitioned;
@@ -240,6 +241,7 @@ extendr_module! {
     use approx;
     use bases;
     use models;
+    use names;
     use partitioned;
     use penalized;
     use scatter;

@@ -20,6 +20,7 @@ mod redundancy;
 mod remainders;
 mod solver;
 mod start;
+mod sweep;
 mod system;
 mod variance;
 
