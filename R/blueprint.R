@@ -18,19 +18,20 @@ formula_parts <- function(terms) {
   if (length(pattern) == 0) {
     pattern <- matrix(0L, 1, 0)
   }
-  echoed <- which(pattern[1, ] > 0 & attr(terms, "order") == 1)
-  if (length(echoed) > 0) {
+  echoed <- pattern[1, ] > 0 & attr(terms, "order") == 1
+  if (any(echoed)) {
     warn("formula", "The response is also on the right of the formula, where it is dropped.")
     pattern[1, echoed] <- 0L
   }
-  at <- which(pattern > 0) - 1L
-  variable <- at %% nrow(pattern) + 1L
-  predictors <- which(tabulate(variable, nrow(pattern)) > 0)
+  count <- dim(pattern)[1]
+  at <- which(c(pattern > 0)) - 1L
+  variable <- at %% count + 1L
+  predictors <- seq_len(count)[tabulate(variable, count) > 0]
   list(
     predictors = predictors,
-    labels = rownames(pattern)[predictors],
+    labels = dimnames(pattern)[[1]][predictors],
     term_labels = labels,
-    part_term = at %/% nrow(pattern) + 1L,
+    part_term = at %/% count + 1L,
     part_variable = match(variable, predictors),
     part_full = pattern[at + 1L] == 2L,
     intercept = attr(terms, "intercept") == 1
@@ -51,7 +52,11 @@ formula_blueprint <- function(parts, frame, contrasts) {
     first <- which(parts$part_variable %in% categorical)[1]
     if (!is.na(first)) blueprint$part_full[first] <- TRUE
   }
-  if (is.null(contrasts) && all(blueprint$kinds == "numeric") && !anyDuplicated(parts$part_term)) {
+  if (
+    is.null(contrasts) &&
+      all(blueprint$kinds == "numeric") &&
+      !is.unsorted(parts$part_term, strictly = TRUE)
+  ) {
     check_column_count(length(parts$part_term) + parts$intercept, "numeric variables")
     return(name_simple_columns(blueprint))
   }

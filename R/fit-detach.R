@@ -11,9 +11,8 @@ detached <- function(value, seen = list()) {
   } else if (inherits(value, "family") && !is.null(twin <- standard_twin(value))) {
     twin
   } else if (is.list(value) && (!is.object(value) || inherits(value, c("family", "link-glm")))) {
-    at <- which(vapply(value, is.recursive, NA))
-    if (length(at) > 0) {
-      value[at] <- lapply(.subset(value, at), detached, seen)
+    for (i in seq_along(value)) {
+      if (is.recursive(.subset2(value, i))) value[[i]] <- detached(.subset2(value, i), seen)
     }
     value
   } else {
@@ -37,7 +36,8 @@ detached_formula <- function(value, seen) {
 
 # Only functions and braces record their source.
 without_source <- function(code) {
-  if (!is.call(code) || !any(c("function", "{") %in% all.names(code))) {
+  names <- if (is.call(code)) all.names(code)
+  if (!any(names == "function", names == "{")) {
     return(code)
   }
   if (identical(code[[1]], quote(`{`)) && is.null(attributes(code))) {
@@ -72,7 +72,7 @@ detached_function <- function(value, seen) {
   environment(copy) <- if (is.null(sibling)) new.env(parent = top) else environment(sibling$copy)
   code <- c(formals(value), body(value))
   seen <- c(seen, list(list(given = value, copy = copy)))
-  bind_objects(environment(copy), code, c("", arguments), home, seen)
+  bind_objects(environment(copy), code, arguments, home, seen)
   copy
 }
 
@@ -94,8 +94,11 @@ bare_call <- function(value) if (is.call(value)) utils::removeSource(value) else
 
 # Binds in `scope` the objects of `env` that `expressions` name, other than `columns`.
 bind_objects <- function(scope, expressions, columns, env, seen = list()) {
-  names <- unlist(lapply(expressions, object_names), use.names = FALSE)
-  names <- as.character(unique.default(names[!names %in% columns & nzchar(names)]))
+  names <- character()
+  for (i in seq_along(expressions)) {
+    names <- c(names, object_names(expressions[[i]]))
+  }
+  names <- names[match(names, names) == seq_along(names) & !names %in% c("", columns)]
   # A name may be unbound, or an argument that the caller never supplied.
   values <- mget(names, env, ifnotfound = list(quote(expr = )), inherits = TRUE)
   top <- topenv(scope)
@@ -117,6 +120,9 @@ is_package_function <- function(value, name, top) {
 # The names that an expression looks up: not the fields after `$`, those around `::`, or the
 # arguments of a function that it defines.
 object_names <- function(expression) {
+  if (is.symbol(expression)) {
+    return(as.character(expression))
+  }
   all <- all.names(expression)
   # all.names() passes over the defaults of a function's arguments, too.
   if (!is.call(expression) || !any(all %in% c("function", "$", "@", "::", ":::", "get", "get0"))) {

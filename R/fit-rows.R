@@ -100,7 +100,7 @@ with_input_fingerprints <- function(frame, expressions, data) {
 
 modelled_variables <- function(frame, blueprint) {
   positions <- c(frame$response, blueprint$predictors, frame$offsets, weights_position(frame))
-  unique(positions[positions > 0])
+  unique.default(positions[positions > 0])
 }
 
 fit_frame <- function(fit) {

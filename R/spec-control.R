@@ -29,18 +29,22 @@ sgd_control <- function(
   threads = NULL,
   progress = interactive()
 ) {
-  if (!is.null(passes)) {
-    check_count(passes, "passes")
+  # The defaults need no checks, and a small fit would spend a fortieth of its time on them.
+  if (nargs() > 0) {
+    if (!is.null(passes)) {
+      check_count(passes, "passes")
+    }
+    if (!is.null(threads)) {
+      check_count(threads, "threads")
+    }
+    check_flag(standardize, "standardize")
+    check_flag(progress, "progress")
+    check_positive(tolerance, "tolerance")
+    order <- match_choice(order, c("shuffle", "sample", "cyclic"), "order")
   }
-  if (!is.null(threads)) {
-    check_count(threads, "threads")
-  }
-  check_flag(standardize, "standardize")
-  check_flag(progress, "progress")
-  check_positive(tolerance, "tolerance")
   control <- list(
     passes = passes,
-    order = match_choice(order, c("shuffle", "sample", "cyclic"), "order"),
+    order = order,
     standardize = standardize,
     tolerance = tolerance,
     threads = threads,

@@ -39,18 +39,19 @@ pub fn words<'call>(vector: &Robj) -> &'call [u32] {
 }
 
 /// A named list, in which a name that is absent reads as `NULL`.
-pub struct Fields(Vec<(&'static str, Robj)>);
+pub struct Fields {
+    list: List,
+    names: Vec<&'static str>,
+}
 
 impl Fields {
     pub fn new(list: &List) -> Self {
-        Self(list.iter().collect())
+        Self { list: list.clone(), names: list.names().into_iter().flatten().collect() }
     }
 
     pub fn get(&self, name: &str) -> Robj {
-        self.0
-            .iter()
-            .find(|field| field.0 == name)
-            .map_or_else(Robj::default, |field| field.1.clone())
+        let at = self.names.iter().position(|&known| known == name);
+        at.and_then(|at| self.list.elt(at).ok()).unwrap_or_default()
     }
 
     pub fn number(&self, name: &str) -> Option<f64> {
