@@ -96,30 +96,46 @@ pub fn implicit_pass(
     trace.record(0, design.in_user(&start.theta));
     let mut seen = 0;
     for batch in batches(rows, least_rows) {
-        learner.learn(&batch, seen < exact_rows, start)?;
+        let count = batch.iter().map(Range::len).sum::<usize>();
+        learner.learn(&batch, seen < exact_rows, seen + count == rows, start)?;
         if seen == 0 && objective.repays_quantizing() {
             learner.choose_precision();
         }
-        seen += batch.iter().map(Range::len).sum::<usize>();
+        seen += count;
         trace.record(seen, design.in_user(&learner.pass.theta));
     }
     Ok(learner.pass)
 }
 
 impl Learner<'_, '_> {
-    fn learn(&mut self, batch: &[Range<usize>], exactly: bool, start: &Start) -> Result<()> {
+    fn learn(
+        &mut self,
+        batch: &[Range<usize>],
+        exactly: bool,
+        is_last: bool,
+        start: &Start,
+    ) -> Result<()> {
         let mut totals = self.read(batch, exactly, start)?;
         let before = self.inflation;
         let added = totals.expected.take();
         match &added {
-            Some(added) => self.absorb(added, &totals)?,
+            Some(added) => self.absorb(added, totals.sums),
             None => self.inflation += totals.sums.mass / self.pass.sums.mass,
+        }
+        if self.objective.is_linear() {
+            // Carrying what the prior held back makes the recursion exact.
+            self.pass.score += &totals.score;
+            // The last step is left to Newton's method, which needs a factor without the prior.
+            if is_last {
+                return Ok(());
+            }
+        }
+        if added.is_some() {
+            self.factorize(&totals.score)?;
         }
         let Some(factor) = &self.pass.factor else { return Ok(()) };
 
         if self.objective.is_linear() {
-            // Carrying what the prior held back makes the recursion exact.
-            self.pass.score += totals.score;
             let step = factor.solve(&self.pass.score);
             self.pass.score -= &self.pass.information * &step;
             self.pass.theta += step;
@@ -167,24 +183,22 @@ impl Learner<'_, '_> {
         !batch.diagonal.iter().zip(&expected).all(within)
     }
 
-    fn absorb(&mut self, added: &Matrix, totals: &Totals) -> Result<()> {
-        let sums = totals.sums;
+    fn absorb(&mut self, added: &Matrix, sums: Sums) {
         let pass = &mut self.pass;
         pass.information.zip_apply(added, |a, added| *a = *a * self.inflation + added);
         pass.sums.mass = pass.sums.mass * self.inflation + sums.mass;
         pass.sums.predictor_squares += sums.predictor_squares;
         self.prior *= self.inflation.min(1.0);
         self.inflation = 1.0;
+    }
 
+    fn factorize(&mut self, score: &Vector) -> Result<()> {
+        let pass = &mut self.pass;
         let diagonal = pass.information.diagonal();
         let mut guarded = &diagonal + &self.prior;
         if self.objective.loss.has_unit_scale() {
             let magnitudes = self.objective.design.magnitudes();
-            guarded.component_mul_assign(&stiffening(
-                magnitudes,
-                &totals.score,
-                guarded.as_slice(),
-            ));
+            guarded.component_mul_assign(&stiffening(magnitudes, score, guarded.as_slice()));
         }
         pass.information.set_diagonal(&guarded);
         let threshold = if pass.precision == Precision::Quantized { 1e-5 } else { 1e-12 };

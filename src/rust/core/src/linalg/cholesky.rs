@@ -8,6 +8,7 @@ use pulp::Simd;
 
 use crate::kernels::cross::{Panel, TILE_RIGHT, add_cross_products, tile};
 use crate::kernels::vector::{add_scaled, dot};
+use crate::parallel::Cost;
 use crate::{BLOCK_ROWS, Matrix, Result, Vector, Workers};
 
 /// Columns solved for together, so that the factor is read once for all of them.
@@ -163,15 +164,24 @@ impl Cholesky {
     pub fn inverse_in(&self, transposed: &Matrix, workers: &Workers) -> Result<(Matrix, Matrix)> {
         let size = self.size();
         let mut lower = Panel::zeros(size, size);
-        let mut sweep = Panel::zeros(size, SWEEP.min(size));
-        for first in (0..size).step_by(SWEEP) {
-            workers.poll()?;
-            let columns = first..size.min(first + SWEEP);
-            forward(self, transposed, first..size, columns.clone(), &mut sweep);
-            for j in columns {
-                lower.column_mut(j).swap_with_slice(sweep.column_mut(j - first));
+        let sweeps: Vec<_> = (0..size).step_by(SWEEP).map(|j| j..size.min(j + SWEEP)).collect();
+        let solve = |columns: &Range<usize>| {
+            let mut sweep = Panel::zeros(size, columns.len());
+            forward(self, transposed, columns.start..size, columns.clone(), &mut sweep);
+            (columns.clone(), sweep)
+        };
+        let mut keep = |(columns, sweep): (Range<usize>, Panel<f64>)| {
+            for (k, j) in columns.enumerate() {
+                lower.column_mut(j).copy_from_slice(sweep.column(k));
             }
-        }
+        };
+        workers.fold(
+            &sweeps,
+            Cost { per_row: size * size / 24, merged: 0 },
+            || (),
+            |(), sweeps| Ok(sweeps.iter().map(solve).collect::<Vec<_>>()),
+            |solved| solved.into_iter().for_each(&mut keep),
+        )?;
         let mut square = Matrix::zeros(size, size);
         for first in (0..size).step_by(BLOCK_ROWS / 2) {
             workers.poll()?;
