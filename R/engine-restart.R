@@ -15,6 +15,10 @@ best_fit <- function(problem, frame, column_names, start, control) {
   if (!is.null(control$passes)) {
     return(first)
   }
+  if (!is.null(start) && may_hide_separation(first, problem, control)) {
+    fresh <- quietly(run_fit(problem, column_names, NULL, control))
+    first <- if (identical(fresh$outcome, "separated")) fresh else first
+  }
   if (first$outcome == "separated") {
     first <- past_leverage(first, problem, frame, column_names, control)
   }
@@ -25,6 +29,17 @@ best_fit <- function(problem, frame, column_names, start, control) {
     first[c("outcome", "distance")] <- list("uneven", Inf)
   }
   first
+}
+
+# A wide fit knows a separation by the steps that lead there, which a start may have taken already.
+may_hide_separation <- function(result, problem, control) {
+  if (
+    !is_wide(problem$design) || result$outcome == "separated" || !can_separate(problem$response)
+  ) {
+    return(FALSE)
+  }
+  slopes <- problem$family$mu.eta(problem_predictor(problem, result$coefficients, control))
+  isTRUE(min(abs(slopes)) < 1e-12 * max(abs(slopes)))
 }
 
 has_weightless_rows <- function(result, response) {
@@ -45,6 +60,11 @@ best_of_restarts <- function(best, problem, frame, column_names, control) {
     path <- quietly(find_start(problem, frame, column_names, best, control))
     other <- if (!is.null(path$start)) {
       quietly(run_fit(problem, column_names, path$start, control, stay_local = TRUE))
+    }
+    if (
+      best$outcome == "separated" && !is.null(other) && may_hide_separation(other, problem, control)
+    ) {
+      other[c("outcome", "distance", "shares")] <- best[c("outcome", "distance", "shares")]
     }
     passes <- sum(best$passes, path$passes, other$passes)
     has_rival <- isTRUE(best$has_rival) || isTRUE(abs(gain_of(other, best)) > least_gain)
@@ -89,6 +109,10 @@ concave_links <- list(
 )
 
 needs_second_start <- function(problem, result) {
+  is_perfect <- isTRUE(result$deviance < 1e-10 * min(result$null_deviance, 1))
+  if (result$outcome == "separated" && is_perfect && can_separate(problem$response)) {
+    return(FALSE)
+  }
   # A heavy row can carry a step so far past the light ones that they pass for separated.
   may_overshoot <- result$outcome == "separated" && !is.null(problem$response$weights)
   if (may_overshoot || result$outcome %in% c("boundary", "stalled")) {

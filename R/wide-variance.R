@@ -94,8 +94,22 @@ check_is_optimum <- function(fit) if (!is.null(fit$procedure)) check_has_varianc
 
 ask_wide <- function(fit, question, problem = fit_problem(fit)) {
   check_is_optimum(fit)
-  question$coefficients <- replace(fit$coefficients, is.na(fit$coefficients), 0)
-  answer <- call_on_problem(rust_wide_answer, problem, question, control = fit$control)
+  ask_at <- function(coefficients) {
+    question$coefficients <- coefficients
+    call_on_problem(rust_wide_answer, problem, question, control = fit$control)
+  }
+  estimates <- known_coefficients(fit)
+  # Rounding may have taken a mean that is at the edge of the link's range just past it.
+  answer <- tryCatch(ask_at(estimates), sgd_error_start = function(error) {
+    inside <- (seq_along(estimates) == fit$blueprint$intercept) * problem$response$typical$predictor
+    tryCatch(ask_at(estimates + 1e-7 * (inside - estimates)), sgd_error_start = function(error) {
+      abort(
+        "no_variance",
+        "Some fitted means are at the edge of the link's range, where these ",
+        "standard errors can't be had."
+      )
+    })
+  })
   if (is.null(answer) && is.null(question$design)) {
     refuse_variances(length(question$columns), "The variances of ")
   }

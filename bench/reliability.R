@@ -7,7 +7,7 @@
 library(implicitsgd)
 library(testthat)
 source("bench/options.R")
-for (helper in c("random-tables", "random-verdict", "wide")) {
+for (helper in c("random-tables", "random-verdict", "settings", "wide")) {
   source(paste0("tests/testthat/helper-", helper, ".R"))
 }
 

@@ -102,7 +102,10 @@ converged_verdict <- function(fit, model, reference, saturated) {
       all(abs(gaps[model$y != 0]) < if (isTRUE(polished)) 1e-2 else 1e-4)
     return(if (is_exact) "saturated" else "saturated, but not exact")
   }
-  errors <- sqrt(diag(vcov(fit)))
+  errors <- tryCatch(sqrt(diag(vcov(fit))), sgd_error = function(error) NULL)
+  if (is.null(errors)) {
+    return("converged, but has no errors")
+  }
   if (!is.null(reference) && is_same_answer(coef(fit), errors, reference)) {
     return("agrees with glm()")
   }

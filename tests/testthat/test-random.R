@@ -12,10 +12,8 @@ test_that("hard tables end in glm()'s answer, or in a condition that names the c
 })
 
 test_that("so do those of very many levels", {
-  expect_identical(
-    as_if_wide(faults_among(c(1:30, 158, 261, 391, 300276), levels = 24)),
-    character()
-  )
+  once_wrong <- c(158, 261, 391, 300276, 910390, 910821, 912115, 912423, 912995, 913958)
+  expect_identical(as_if_wide(faults_among(c(1:30, once_wrong), levels = 24)), character())
 })
 
 test_that("the judge rejects wrong estimates, wrong errors and false causes", {

@@ -289,3 +289,27 @@ test_that("a column that the levels explain all but wholly keeps its coefficient
     )
   }
 })
+
+test_that("without an intercept, collinear columns of a far origin keep their errors", {
+  withr::local_seed(1)
+  data <- panel(3000, c(a = 520))
+  data$near <- data$x + 1e-5 * rnorm(3000)
+  data[c("far_x", "far_near")] <- data[c("x", "near")] + 1e5
+  fit <- sgd(normal ~ 0 + far_x + far_near + a, data)
+  expected <- lm(normal ~ 0 + I(far_x - 1e5) + I(far_near - 1e5) + a, data)
+  expect_s3_class(fit, "sgd_wide")
+  expect_equal(unname(coef(fit)[1:2]), unname(coef(expected)[1:2]), tolerance = 1e-5)
+  expect_equal(unname(vcov(fit, parm = 1:2)), unname(vcov(expected)[1:2, 1:2]), tolerance = 1e-4)
+})
+
+test_that("a start that has followed a level's slope to infinity is not certified", {
+  withr::local_seed(1)
+  data <- panel(400, c(a = 8))
+  data$count[data$a == 3] <- 5 * (data$x[data$a == 3] == min(data$x[data$a == 3]))
+  expect_warning(fit <- wide_fit(count ~ a * x, data, "poisson"), class = "sgd_warning_separation")
+  start <- coef(fit) * ifelse(names(coef(fit)) %in% c("a3", "a3:x"), 1.5, 1)
+  expect_warning(
+    wide_fit(count ~ a * x, data, "poisson", start = start),
+    class = "sgd_warning_separation"
+  )
+})

@@ -22,7 +22,7 @@ const DEAR_INFORMATION: f64 = 1.4;
 /// The implicit pass ends about this share of its last step from the optimum.
 const ERROR_PER_LAST_STEP: f64 = 0.5;
 /// Even an exact fit may lose this share of one row's null deviance to rounding.
-const UNSEEN_DEVIANCE: f64 = 1e-8;
+pub const UNSEEN_DEVIANCE: f64 = 1e-8;
 
 pub struct Regression<'a> {
     pub objective: Objective<'a>,

@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::aliases::Aliases;
 use super::centres::centre_far_slopes;
+use super::collinear::{collinear_columns, dense_mean_squares};
 use super::elimination::Combination;
 use super::infinite::Infinite;
 use super::layout::Layout;
@@ -17,15 +18,13 @@ use super::start::{Origin, first_point};
 use super::system::System;
 use crate::data::Column;
 use crate::design::Design;
-use crate::linalg::{Cholesky, SparseColumns};
+use crate::linalg::SparseColumns;
 use crate::loss::Glm;
 use crate::objective::{Objective, Response, Totals};
-use crate::{Error, Matrix, Result, Vector, Workers};
+use crate::{Error, Result, Vector, Workers};
 
 /// `glm()`'s tolerance for the rank, squared.
 const ROUNDING: f64 = 1e-22;
-/// A dense column that the earlier ones explain but for this share is replaced by its residual.
-const COLLINEAR: f64 = 1e-7;
 
 pub struct Analysis<'s> {
     /// On the rows of finite cells.
@@ -55,6 +54,11 @@ pub fn analyse<T>(
     centre_far_slopes(&mut objective, workers)?;
     objective.design.standardize();
     let (mut with_baselines, mut mean_squares) = (true, None);
+    // At given coefficients, one row's curvature may dwarf the rest and make any columns seem
+    // collinear. Refining them helps the solves, but they are then judged under the prior weights.
+    let (mut may_mislead, mut is_misleading) = (matches!(origin, Origin::Given(_)), false);
+    // Without an intercept, the first look for collinear columns may only centre them.
+    let mut looks_left = if objective.design.has_intercept() { 1 } else { 2 };
     // The intercept is exact, and any other column needs its remainder once at most.
     let mut exact = vec![0; usize::from(objective.design.has_intercept())];
     loop {
@@ -74,18 +78,28 @@ pub fn analyse<T>(
         let patterns = &Patterns::new(design, layout, workers)?;
         let reader = Reader { objective: finite, layout, patterns };
         let (theta, totals) = first_point(reader, origin, workers)?;
-        let system = totals.expected.as_ref().ok_or(Error::NotFinite)?;
+        let as_linear =
+            |response| Objective { design: design.clone(), response, loss: &Glm::LINEAR };
+        let linear = is_misleading.then(|| as_linear(finite.response));
+        let plain = linear.as_ref().map(|objective| Reader { objective, ..reader });
+        let plain = plain.map(|reader| reader.inform(&theta, workers)).transpose()?;
+        let Totals { expected: Some(system), sums, .. } = plain.as_ref().unwrap_or(&totals) else {
+            return Err(Error::NotFinite);
+        };
         if let Some(column) =
             (0..design.columns()).find(|&j| !system.diagonal[layout.unknowns[j]].is_finite())
         {
             return Err(Error::Overflow { column });
         }
 
-        let is_first = mean_squares.is_none();
-        let squares = mean_squares
-            .get_or_insert_with(|| dense_mean_squares(design, system, totals.sums.mass));
+        let squares =
+            mean_squares.get_or_insert_with(|| dense_mean_squares(design, system, sums.mass));
         let residuals =
-            if is_first { collinear_columns(design, system, workers)? } else { Vec::new() };
+            if looks_left > 0 { collinear_columns(design, system, workers)? } else { Vec::new() };
+        if !residuals.is_empty() && std::mem::take(&mut may_mislead) {
+            (is_misleading, looks_left) = (true, looks_left + 1);
+        }
+        looks_left = if residuals.is_empty() { 0 } else { looks_left - 1 };
         if !residuals.is_empty() {
             residuals.iter().rev().for_each(|(j, residual)| objective.design.refine(*j, residual));
             continue;
@@ -104,7 +118,7 @@ pub fn analyse<T>(
             }
             find_redundancy(system, &floors, &magnitudes, workers)
         };
-        let Some(redundancy) = redundancy_of(system, totals.sums.mass)? else { return Ok(None) };
+        let Some(redundancy) = redundancy_of(system, sums.mass)? else { return Ok(None) };
         let rounding = |column: usize| {
             let square = squares.iter().find(|pair| pair.0 == column && !exact.contains(&column));
             square.map(|pair| ROUNDING * pair.1)
@@ -119,7 +133,7 @@ pub fn analyse<T>(
         }
         let mut basis = redundancy.basis.clone();
         if infinite.any() {
-            let linear = Objective { design: design.clone(), loss: &Glm::LINEAR, ..objective };
+            let linear = as_linear(objective.response);
             let all = Reader { objective: &linear, ..reader }.inform(&theta, workers)?;
             let found =
                 redundancy_of(all.expected.as_ref().ok_or(Error::NotFinite)?, all.sums.mass)?;
@@ -148,34 +162,6 @@ pub fn analyse<T>(
 pub fn dense_columns(design: &Design, layout: &Layout) -> Vec<(usize, usize)> {
     let slots = layout.unknowns[..design.columns()].iter().enumerate();
     slots.filter_map(|(j, slot)| Some((j, slot.checked_sub(design.cell_slots())?))).collect()
-}
-
-/// About the mean square of each dense column before it was centred.
-fn dense_mean_squares(design: &Design, system: &System, mass: f64) -> Vec<(usize, f64)> {
-    let square =
-        |(j, k)| (j, system.corner[(k, k)] / mass.max(f64::MIN_POSITIVE) + design.shift(j).powi(2));
-    dense_columns(design, system.layout).into_iter().map(square).collect()
-}
-
-/// The dense columns that need replacing, each with its residual in working columns.
-fn collinear_columns(
-    design: &Design,
-    system: &System,
-    workers: &Workers,
-) -> Result<Vec<(usize, Vector)>> {
-    let dense = dense_columns(design, system.layout);
-    let corner =
-        Matrix::from_fn(dense.len(), dense.len(), |a, b| system.corner[(dense[a].1, dense[b].1)]);
-    let factor = Cholesky::new(&corner, &vec![false; dense.len()], COLLINEAR, workers)?;
-    let with_residual = |k: usize| {
-        let mut residual = Vector::zeros(design.columns());
-        dense.iter().zip(&factor.residual_direction(k)).for_each(|(&(j, _), &by)| residual[j] = by);
-        (dense[k].0, residual)
-    };
-    Ok((0..dense.len())
-        .filter(|&k| !factor.keeps(k) && corner[(k, k)] > 0.0)
-        .map(with_residual)
-        .collect())
 }
 
 /// An infinite column comes first, as the others would all be infinite if measured from it.

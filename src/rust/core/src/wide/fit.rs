@@ -12,6 +12,7 @@ use super::variance::Inverse;
 use crate::fit::certificate::Information;
 use crate::fit::corrections::Corrector;
 use crate::fit::point::Point;
+use crate::fit::regression::UNSEEN_DEVIANCE;
 use crate::fit::start::{Baseline, Start};
 use crate::fit::surface::{Estimate, Factor, Surface};
 use crate::fit::{Fit, Outcome, Settings};
@@ -24,6 +25,8 @@ use crate::{Error, Matrix, Result, Vector, Workers};
 const STEP_TOLERANCE: f64 = 0.01;
 /// For least squares, the first step can be the last.
 const LINEAR_TOLERANCE: f64 = 1e-6;
+/// The share of the dispersion by which the coefficients as returned may miss the deviance.
+const MOST_LOST: f64 = 0.01;
 
 pub struct WideFit {
     /// Its `covariance` is that of the `covered` columns, and it has no `root`. One random
@@ -149,11 +152,11 @@ impl<'s> Surface for WideSurface<'s> {
         workers: &Workers,
     ) -> Result<Option<Information<WideFactor<'s>>>> {
         let expected = self.factor(expected)?;
-        let mut definite = expected.solver.is_definite();
+        let mut definite = expected.solver.is_definite(&expected.system);
         let mut observed = observed.map(|system| self.factor(system)).transpose()?;
         if let Some(WideFactor { system, solver, .. }) = &observed {
             let positive = || system.weights.iter().all(|&weight| weight >= 0.0);
-            let usable = solver.is_definite()
+            let usable = solver.is_definite(system)
                 && (positive()
                     || solver
                         .solve_reduced(
@@ -253,6 +256,18 @@ fn correct<'s>(
         outcome = if outcome == Outcome::Converged { Outcome::Stalled } else { outcome };
     }
 
+    let aliased: Vec<_> = (0..design.columns()).map(|j| analysis.aliases.is_redundant(j)).collect();
+    if outcome == Outcome::Converged && aliased.contains(&true) {
+        // A column may only seem redundant beside far heavier rows. Dropping it then moves the fit.
+        let returned =
+            design.in_slots(&design.in_working(analysis.in_user(&point.theta).as_slice()));
+        let change = point.evaluate(&returned, false)?.sums.deviance - point.sums.deviance;
+        let allowed = point.dispersion(settings, UNSEEN_DEVIANCE * unit_deviance);
+        if change.abs() > MOST_LOST * allowed + 1e-9 * point.sums.deviance {
+            (outcome, distance) = (Outcome::Rounded, f64::INFINITY);
+        }
+    }
+
     let Point { mut theta, mut trace, sums, information, .. } = point;
     let WideFactor { system, solver, .. } = &information.ok_or(Error::NotFinite)?.expected;
     let covered: Vec<_> = dense_columns(design, layout).into_iter().map(|pair| pair.0).collect();
@@ -260,7 +275,6 @@ fn correct<'s>(
     analysis.infinite.push(analysis.whole, &mut theta, workers)?;
     let coefficients = analysis.in_user(&theta);
     trace.revise(coefficients.clone());
-    let aliased: Vec<_> = (0..design.columns()).map(|j| analysis.aliases.is_redundant(j)).collect();
     let alias = aliased.contains(&true).then(|| analysis.alias());
     let fit = Fit {
         aliases: Matrix::from_iterator(

@@ -8,6 +8,7 @@ mod aliases;
 mod analysis;
 mod centres;
 mod clusters;
+mod collinear;
 mod elimination;
 mod fit;
 mod infinite;

@@ -14,6 +14,8 @@ use crate::{Result, Vector, Workers};
 const SPARE_ITERATIONS: usize = 500;
 /// For each digit. With more, clusters repay their cost.
 const BRISK_ITERATIONS: f64 = 3.0;
+/// As a share of the diagonal. Rounding moves such a pivot by a thousandth.
+const LEAST_PIVOT: f64 = 1e-13;
 /// For random targets.
 pub const EXPLORING_TOLERANCE: f64 = 1e-4;
 
@@ -71,7 +73,7 @@ impl Solver {
             reduced_matrix(system, &clusters, workers, |_| {})?
         };
         let excluded = [&vec![false; clusters.count], held_dense].concat();
-        let coarse = Cholesky::new(&matrix, &excluded, 1e-13, workers)?;
+        let coarse = Cholesky::new(&matrix, &excluded, LEAST_PIVOT, workers)?;
         let mut sizes = vec![0; clusters.count];
         clusters.of_cell.iter().flatten().for_each(|&cluster| sizes[cluster as usize] += 1);
         let is_alone = |cell: usize| clusters.of(cell).is_some_and(|cluster| sizes[cluster] == 1);
@@ -96,10 +98,14 @@ impl Solver {
         &self.ground.held
     }
 
-    /// Whether no dense column has lost its curvature.
-    pub fn is_definite(&self) -> bool {
+    /// Whether no dense column has lost its curvature, or all its digits to the levels.
+    pub fn is_definite(&self, system: &System) -> bool {
         let held = &self.ground.held[self.cell_inverses.len()..];
-        (self.clusters.count..).zip(held).all(|(j, &held)| held || self.coarse.keeps(j))
+        let is_sound = |k: usize| {
+            let j = self.clusters.count + k;
+            self.coarse.keeps(j) && self.coarse.pivot(j) > LEAST_PIVOT * system.corner[(k, k)]
+        };
+        held.iter().enumerate().all(|(k, &held)| held || is_sound(k))
     }
 
     /// Holding a cell still would leave a direction of tiny curvature: all others against it. So a
