@@ -45,7 +45,7 @@ test_that("tables that once went wrong end well", {
     leverage = c(583, 2357, 3106, 3352),
     jammed_at_edge = c(1162, 1265, 2685, 100812),
     no_constant_mean = c(100885, 103256, 758571),
-    overshot = c(103027, 723251, 748909, 751841),
+    overshot = c(103027, 723251, 748909, 751841, 1002217),
     lost_in_rounding = c(406782, 408839, 701842, 702141, 704963, 722918, 724612),
     not_lost_in_rounding = c(717393, 724662),
     flat_or_not_concave = c(712628, 745199, 403120, 405998, 407389, 702173),

@@ -112,10 +112,13 @@ impl Rank {
     /// Notes the columns' sizes from an information matrix whose curvatures sum to `mass`.
     pub fn observe(&mut self, design: &Design, h: &Matrix, mass: f64) {
         for j in (0..h.nrows()).filter(|&j| !self.refined[j]) {
-            let shift = design.shift(j);
-            let uncentred = h[(j, j)] + shift * (2.0 * h[(0, j)] + shift * h[(0, 0)]);
-            self.mean_squares[j] = self.mean_squares[j].max(uncentred / mass);
-            self.centred_squares[j] = self.centred_squares[j].max(h[(j, j)] / mass);
+            // After an overshoot the sums may be close to overflowing, or beyond it.
+            let (shift, mean) = (design.shift(j), |a, b| h[(a, b)] / mass);
+            let uncentred = mean(j, j) + shift * (2.0 * mean(0, j) + shift * mean(0, 0));
+            if uncentred.is_finite() {
+                self.mean_squares[j] = self.mean_squares[j].max(uncentred);
+                self.centred_squares[j] = self.centred_squares[j].max(mean(j, j));
+            }
         }
     }
 
