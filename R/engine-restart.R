@@ -15,7 +15,8 @@ best_fit <- function(problem, frame, column_names, start, control) {
   if (!is.null(control$passes)) {
     return(first)
   }
-  if (!is.null(start) && may_hide_separation(first, problem, control)) {
+  # A wide fit knows a separation by the steps that lead there, which a start may have taken.
+  if (!is.null(start) && is_wide(problem$design) && may_hide_separation(first, problem, control)) {
     fresh <- quietly(run_fit(problem, column_names, NULL, control))
     first <- if (identical(fresh$outcome, "separated")) fresh else first
   }
@@ -25,28 +26,43 @@ best_fit <- function(problem, frame, column_names, start, control) {
   if (is.null(start) && needs_second_start(problem, first)) {
     first <- best_of_restarts(first, problem, frame, column_names, control)
   }
-  if (has_weightless_rows(first, problem$response)) {
+  if (has_weightless_rows(first, problem, control)) {
     first[c("outcome", "distance")] <- list("uneven", Inf)
   }
   first
 }
 
-# A wide fit knows a separation by the steps that lead there, which a start may have taken already.
 may_hide_separation <- function(result, problem, control) {
-  if (
-    !is_wide(problem$design) || result$outcome == "separated" || !can_separate(problem$response)
-  ) {
-    return(FALSE)
-  }
-  slopes <- problem$family$mu.eta(problem_predictor(problem, result$coefficients, control))
-  isTRUE(min(abs(slopes)) < 1e-12 * max(abs(slopes)))
+  result$outcome != "separated" &&
+    can_separate(problem$response) &&
+    has_settled_rows(result, problem, control)
 }
 
-has_weightless_rows <- function(result, response) {
+# Whether some means move with their predictors by under this `share` of what others do. Where the
+# fit can tell, only those count whose predictors it leaves all but open.
+has_settled_rows <- function(result, problem, control, share = 1e-12) {
+  eta <- problem_predictor(problem, result$coefficients, control)
+  slopes <- abs(problem$family$mu.eta(eta))
+  errors <- if (!is.null(result$root)) design_norms(problem$design, result$root, control)
+  isTRUE(any(slopes < share * max(slopes) & (errors %||% Inf) > 1e4 * abs(eta)))
+}
+
+has_weightless_rows <- function(result, problem, control) {
+  response <- problem$response
+  if (result$outcome == "separated") {
+    return(!can_separate(response))
+  }
   # An inverse Gaussian row adds to the deviance at any mean, but at a huge one not to the
   # dispersion. If the other rows are fitted exactly, that is then only their rounding.
-  is_noise <- identical(response$native, "mu^3") && isTRUE(result$pearson < 1e-15 * result$deviance)
-  is_noise || (result$outcome == "separated" && !can_separate(response))
+  if (identical(response$native, "mu^3")) {
+    return(isTRUE(result$pearson < 1e-15 * result$deviance))
+  }
+  # A Gaussian curvature is the slope squared, and a wide solve loses one that is so small. Beside a
+  # pole, the rows of one level can differ that much.
+  identical(response$native, "constant") &&
+    is_wide(problem$design) &&
+    !is_linear(problem$family) &&
+    has_settled_rows(result, problem, control, if (has_pole(problem)) 1e-6 else 1e-12)
 }
 
 # A separation needs responses that the means can approach but never reach.
@@ -61,10 +77,10 @@ best_of_restarts <- function(best, problem, frame, column_names, control) {
     other <- if (!is.null(path$start)) {
       quietly(run_fit(problem, column_names, path$start, control, stay_local = TRUE))
     }
-    if (
-      best$outcome == "separated" && !is.null(other) && may_hide_separation(other, problem, control)
-    ) {
-      other[c("outcome", "distance", "shares")] <- best[c("outcome", "distance", "shares")]
+    # No higher, and with rows predicted perfectly, it is the same separation from further along.
+    is_level <- best$outcome == "separated" && isTRUE(gain_of(other, best) <= least_gain)
+    if (is_level && may_hide_separation(other, problem, control)) {
+      other$outcome <- "separated"
     }
     passes <- sum(best$passes, path$passes, other$passes)
     has_rival <- isTRUE(best$has_rival) || isTRUE(abs(gain_of(other, best)) > least_gain)

@@ -2,6 +2,8 @@
 # find, or NULL where it does not apply.
 
 most_glm_values <- 1e5
+# Two fits that agree take under half as many, unless the way was long enough to pass other maxima.
+most_plain_passes <- 50
 
 has_pole <- function(problem) {
   identical(problem$response$native, "constant") && problem$family$link == "inverse"
@@ -42,7 +44,8 @@ scoring_path <- function(problem, frame, column_names, first, control) {
 # for one step, decide where it ends. Only glm.fit() itself is then sure to get where glm() does.
 start_of_glm <- function(problem, frame, column_names, first, control) {
   is_small <- row_count(frame) * length(column_names) <= most_glm_values
-  if (is_small && (first$outcome != "converged" || first$has_rival)) {
+  is_plain <- first$outcome == "converged" && !first$has_rival && first$passes <= most_plain_passes
+  if (is_small && !is_plain) {
     rows <- response_values(problem$response, frame)
     x <- design_matrix(problem$design, length(column_names), control)
     offset <- rep_len(total_offset(frame), nrow(x))
