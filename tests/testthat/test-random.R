@@ -12,7 +12,7 @@ test_that("hard tables end in glm()'s answer, or in a condition that names the c
 })
 
 test_that("so do those of very many levels", {
-  once_wrong <- c(158, 261, 391, 300276, 910390, 910821, 912115, 912423, 912995, 913958)
+  once_wrong <- c(158, 261, 391, 300276, 910390, 910821, 912115, 912423, 912995, 913958, 6100369)
   expect_identical(as_if_wide(faults_among(c(1:30, once_wrong), levels = 24)), character())
 })
 

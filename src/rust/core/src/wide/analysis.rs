@@ -56,7 +56,10 @@ pub fn analyse<T>(
     let (mut with_baselines, mut mean_squares) = (true, None);
     // At given coefficients, one row's curvature may dwarf the rest and make any columns seem
     // collinear. Refining them helps the solves, but they are then judged under the prior weights.
-    let (mut may_mislead, mut is_misleading) = (matches!(origin, Origin::Given(_)), false);
+    // With slopes by level, that can happen within a level, where no dense column shows it.
+    let mut may_mislead = matches!(origin, Origin::Given(_)) && !objective.is_linear();
+    let has_slopes = objective.design.group_shapes().iter().any(|group| group.has_multiplier);
+    let mut is_misleading = may_mislead && has_slopes;
     // Without an intercept, the first look for collinear columns may only centre them.
     let mut looks_left = if objective.design.has_intercept() { 1 } else { 2 };
     // The intercept is exact, and any other column needs its remainder once at most.

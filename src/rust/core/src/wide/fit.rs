@@ -16,7 +16,7 @@ use crate::fit::regression::UNSEEN_DEVIANCE;
 use crate::fit::start::{Baseline, Start};
 use crate::fit::surface::{Estimate, Factor, Surface};
 use crate::fit::{Fit, Outcome, Settings};
-use crate::loss::Shape;
+use crate::loss::{Link, Shape};
 use crate::objective::{Objective, SAMPLE_MARGIN, Sums, Totals};
 use crate::{Error, Matrix, Result, Vector, Workers};
 
@@ -257,15 +257,10 @@ fn correct<'s>(
     }
 
     let aliased: Vec<_> = (0..design.columns()).map(|j| analysis.aliases.is_redundant(j)).collect();
-    if outcome == Outcome::Converged && aliased.contains(&true) {
-        // A column may only seem redundant beside far heavier rows. Dropping it then moves the fit.
-        let returned =
-            design.in_slots(&design.in_working(analysis.in_user(&point.theta).as_slice()));
-        let change = point.evaluate(&returned, false)?.sums.deviance - point.sums.deviance;
-        let allowed = point.dispersion(settings, UNSEEN_DEVIANCE * unit_deviance);
-        if change.abs() > MOST_LOST * allowed + 1e-9 * point.sums.deviance {
-            (outcome, distance) = (Outcome::Rounded, f64::INFINITY);
-        }
+    if outcome == Outcome::Converged
+        && let Some(flaw) = flaw_as_returned(&point, aliased.contains(&true), settings, &start)?
+    {
+        (outcome, distance) = (flaw, f64::INFINITY);
     }
 
     let Point { mut theta, mut trace, sums, information, .. } = point;
@@ -297,6 +292,33 @@ fn correct<'s>(
     };
     let infinite = signs(analysis.infinite, layout, design.columns());
     Ok(WideFit { fit, covered, infinite, open_direction: analysis.open_direction() })
+}
+
+/// A column may only seem redundant beside far heavier rows, and dropping it then moves the fit. Or
+/// a mean may be so near an edge that rounding the coefficients takes it beyond.
+fn flaw_as_returned(
+    point: &Point<WideSurface>,
+    has_dropped: bool,
+    settings: &Settings,
+    start: &Start,
+) -> Result<Option<Outcome>> {
+    let Analysis { whole, .. } = point.surface.analysis;
+    // Just past the edge of the square root, the means are as good as before it.
+    let has_edge = !(whole.loss.has_unit_scale() || whole.is_linear())
+        && whole.loss.as_glm().is_some_and(|glm| glm.link() != Link::Sqrt);
+    if !has_dropped && !has_edge {
+        return Ok(None);
+    }
+    let user = point.surface.in_user(&point.theta);
+    let returned = whole.design.in_slots(&whole.design.in_working(user.as_slice()));
+    let change = point.evaluate(&returned, false)?.sums.deviance - point.sums.deviance;
+    let dispersion = point.dispersion(settings, UNSEEN_DEVIANCE * start.unit_deviance);
+    Ok(if change.is_nan() {
+        has_edge.then_some(Outcome::Boundary)
+    } else {
+        (change.abs() > MOST_LOST * dispersion + 1e-9 * point.sums.deviance)
+            .then_some(Outcome::Rounded)
+    })
 }
 
 fn signs(infinite: &Infinite, layout: &Layout, columns: usize) -> Vec<i8> {
